@@ -1,0 +1,76 @@
+import { throwIfAny } from "./errors.ts";
+
+export function sleep(ms: number): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, ms));
+}
+
+/**
+ * Runs `work` on up to `limit` items at once and returns the results in order. One failure does
+ * not stop the rest: all are thrown together at the end.
+ */
+export async function mapAll<T, R>(
+  items: readonly T[],
+  limit: number,
+  work: (item: T) => Promise<R>,
+): Promise<R[]> {
+  const results: R[] = [];
+  const errors: unknown[] = [];
+  const queue = items.entries();
+  await Promise.all(Array.from({ length: Math.min(limit, items.length) }, async () => {
+    for (const [index, item] of queue) {
+      try {
+        results[index] = await work(item);
+      } catch (error) {
+        errors[index] = error;
+      }
+    }
+  }));
+  throwIfAny([...new Set(Object.values(errors))]);
+  return results;
+}
+
+/** Like `mapAll`, but starts nothing more after a failure, and throws only that one. */
+export async function mapUntilFailure<T, R>(
+  items: readonly T[],
+  limit: number,
+  work: (item: T) => Promise<R>,
+): Promise<R[]> {
+  let failure: { error: unknown } | undefined;
+  return await mapAll(items, limit, async (item) => {
+    try {
+      if (!failure) return await work(item);
+    } catch (error) {
+      failure ??= { error };
+    }
+    throw failure.error;
+  });
+}
+
+/** Hands out a fixed number of slots, first come first served. */
+export class Slots {
+  readonly #waiting: (() => void)[] = [];
+  constructor(public free: number) {}
+
+  /** Resolves to the function that gives the slot back. */
+  async take(): Promise<() => void> {
+    if (this.free > 0) this.free--;
+    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    let held = true;
+    return () => {
+      if (!held) return;
+      held = false;
+      const next = this.#waiting.shift();
+      if (next) next();
+      else this.free++;
+    };
+  }
+}
+
+let lastPause = 0;
+
+/** Call from long synchronous loops, so that signals and progress get their turn. */
+export async function breathe(): Promise<void> {
+  if (performance.now() - lastPause < 50) return;
+  await sleep(0);
+  lastPause = performance.now();
+}

@@ -1,0 +1,95 @@
+import { join, resolve } from "node:path";
+import { UsageError } from "./errors.ts";
+import { quote } from "./text.ts";
+
+export const BUILT_IN_ENTRY_POINTS: readonly string[] = [
+  "https://conta.rl.tools/version/1/meta.json",
+  "https://raw.githubusercontent.com/rl-tools/conta-index/main/version/1/meta.json",
+];
+
+export interface Config {
+  /** `meta.json` URLs or local paths, in order. */
+  entryPoints: readonly string[];
+  cache: string;
+  /** Whether `load` and `open` keep a gzip download as it came. */
+  compressedCache: boolean;
+  /** Read-only folders of `<sha1>[.gz]`, tried after the cache. */
+  searchPaths: readonly string[];
+  offline: boolean;
+  /** Silence after which a host or a lock holder is given up on. */
+  timeoutSeconds: number;
+  /** Connections at once. */
+  jobs: number;
+  /** `token@host[:port]` or `user:password@host[:port]`. Of two for one host, the first wins. */
+  authTokens: readonly string[];
+  /** The entries of `NO_PROXY`. */
+  noProxy: readonly string[];
+  /** Object repositories, as base URLs or folders, in order. */
+  objectRepositories: readonly string[];
+  /** The root of the URL cache, if it is not the default one. */
+  urlCacheRoot: string | undefined;
+  /** Like `offline`, for the URL cache alone. */
+  urlCacheOffline: boolean;
+  /** Whether a cached `file://` URL is compared with its source. */
+  revalidateFiles: boolean;
+  s3Region: string;
+  /** Names the URL cache's folder under `/scratch.local`. */
+  userName: string;
+}
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+const YES = /^(1|true|yes|on)$/i;
+const NO = /^(0|false|no|off)$/i;
+
+/** The settings that `env` asks for, under `overrides`. An empty variable counts as unset. */
+export function configFromEnv(
+  env: Environment = process.env,
+  overrides: Partial<Config> = {},
+): Config {
+  const read = (name: string): string | undefined => env[name]?.trim() || undefined;
+  const list = (name: string, separator: string | RegExp): string[] =>
+    (read(name) ?? "").split(separator).map((item) => item.trim()).filter(Boolean);
+
+  const offline = read("CONTA_OFFLINE") ?? "0";
+  if (!YES.test(offline) && !NO.test(offline)) {
+    throw new UsageError(`CONTA_OFFLINE is ${quote(offline)}: set it to 1 or 0`);
+  }
+  const timeoutSeconds = Number(read("CONTA_TIMEOUT") ?? 15);
+  if (!(timeoutSeconds > 0 && Number.isFinite(timeoutSeconds))) {
+    const given = quote(read("CONTA_TIMEOUT") ?? "");
+    throw new UsageError(`CONTA_TIMEOUT is ${given}: set it to a number of seconds, such as 15`);
+  }
+  const hfToken = read("HF_TOKEN");
+  return {
+    entryPoints: overrides.entryPoints ??
+      (read("CONTA_INDEX") ? list("CONTA_INDEX", ",") : BUILT_IN_ENTRY_POINTS),
+    cache: resolve(overrides.cache ?? read("CONTA_CACHE") ?? defaultCache(read)),
+    compressedCache: overrides.compressedCache ?? read("CONTA_COMPRESSED_CACHE") !== "0",
+    searchPaths: (overrides.searchPaths ?? list("CONTA_SEARCH_PATHS", ":")).map((p) => resolve(p)),
+    offline: overrides.offline ?? YES.test(offline),
+    timeoutSeconds: overrides.timeoutSeconds ?? timeoutSeconds,
+    jobs: parseJobs(String(overrides.jobs ?? read("CONTA_JOBS") ?? 16), "CONTA_JOBS"),
+    authTokens: overrides.authTokens ??
+      [...list("CONTA_AUTH_TOKENS", ";"), ...(hfToken ? [`${hfToken}@huggingface.co`] : [])],
+    noProxy: overrides.noProxy ?? list(read("no_proxy") ? "no_proxy" : "NO_PROXY", /[,\s]/),
+    objectRepositories: overrides.objectRepositories ?? list("CONTA_OBJECTS", ","),
+    urlCacheRoot: overrides.urlCacheRoot ?? read("EARTHSCIDATADIR"),
+    urlCacheOffline: overrides.urlCacheOffline ?? YES.test(read("EARTHSCI_OFFLINE") ?? ""),
+    revalidateFiles: overrides.revalidateFiles ?? !NO.test(read("EARTHSCI_REVALIDATE_FILE") ?? ""),
+    s3Region: overrides.s3Region ?? read("EARTHSCI_S3_REGION") ?? read("AWS_REGION") ?? "us-east-2",
+    userName: overrides.userName ?? read("USER") ?? read("LOGNAME") ?? "shared",
+  };
+}
+
+export function parseJobs(text: string, setting: string): number {
+  if (/^[1-9]\d*$/.test(text)) return Number(text);
+  throw new UsageError(`${setting} is ${quote(text)}: give a whole number of at least 1`);
+}
+
+function defaultCache(read: (name: string) => string | undefined): string {
+  const home = read("HOME");
+  const base = read("XDG_CACHE_HOME") ?? (home && join(home, ".cache"));
+  if (!base) throw new UsageError("there is no place for the cache: set CONTA_CACHE or HOME");
+  return join(base, "conta");
+}

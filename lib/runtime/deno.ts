@@ -1,0 +1,46 @@
+import type { Runtime } from "./mod.ts";
+
+const clients = new Map<boolean, Deno.HttpClient>();
+
+/**
+ * A client takes its proxies and CA store from the environment when it is made, and from nowhere
+ * else. The variables are put back, because a program that uses the library owns them.
+ */
+function makeClient(direct: boolean): Deno.HttpClient {
+  const everyHost = "*,0.0.0.0/0,::/0";
+  const settings = Object.entries({
+    DENO_TLS_CA_STORE: Deno.env.get("DENO_TLS_CA_STORE") ?? "mozilla,system",
+    ...(direct && { NO_PROXY: everyHost, no_proxy: everyHost }),
+  }).map(([name, value]) => ({ name, value, before: Deno.env.get(name) }));
+  for (const { name, value } of settings) Deno.env.set(name, value);
+  try {
+    // HTTP/2 would put all ranges on one connection, and hosts cap each connection.
+    return Deno.createHttpClient({ http2: false });
+  } finally {
+    for (const { name, before } of settings) {
+      if (before === undefined) Deno.env.delete(name);
+      else Deno.env.set(name, before);
+    }
+  }
+}
+
+export const denoRuntime: Runtime = {
+  tryLock(path) {
+    const file = Deno.openSync(path);
+    let outcome: "busy" | "unsupported" = "busy";
+    try {
+      if (file.tryLockSync(true)) return file;
+    } catch {
+      outcome = "unsupported";
+    }
+    file.close();
+    return outcome;
+  },
+
+  fetch(url, init, direct) {
+    const client = clients.get(direct) ?? makeClient(direct);
+    clients.set(direct, client);
+    const options = { ...init, client };
+    return fetch(url, options);
+  },
+};
