@@ -1,0 +1,56 @@
+import { createHash } from "node:crypto";
+import { DataError } from "../errors.ts";
+import type { Digests } from "./digests.ts";
+import { type Bytes, drain } from "./streams.ts";
+import { WorkerHasher } from "./worker_hasher.ts";
+
+const ALGORITHMS = ["sha1", "sha256"];
+
+/** Below this, starting workers costs more than they save. */
+const WORKER_THRESHOLD = 24 * 1024 * 1024;
+
+interface Hasher extends Disposable {
+  update(chunk: Uint8Array): void | Promise<void>;
+  digests(): string[] | Promise<string[]>;
+}
+
+export interface TeeOptions {
+  /** About how many bytes will come. It only chooses where the hashing runs. */
+  expected?: number;
+  /** The stream fails at the first chunk that takes it past this size. */
+  limit?: number;
+}
+
+/** The one hashing tee: passes `source` on to `sink`, feeding both digests and a count. */
+export async function hashInto(
+  source: Bytes,
+  sink: (bytes: Bytes) => Promise<void> = drain,
+  { limit = Infinity, expected = 0 }: TeeOptions = {},
+): Promise<Digests> {
+  // One large stream at a time gets the workers: several at once already keep the cores busy.
+  using hasher: Hasher = expected >= WORKER_THRESHOLD && !WorkerHasher.running
+    ? new WorkerHasher(ALGORITHMS)
+    : inlineHasher();
+  let size = 0;
+  await sink(source.pipeThrough(
+    new TransformStream<Uint8Array, Uint8Array>({
+      async transform(chunk, controller) {
+        size += chunk.length;
+        if (size > limit) throw new DataError(`runs past its advertised size of ${limit} bytes`);
+        await hasher.update(chunk);
+        controller.enqueue(chunk);
+      },
+    }),
+  ));
+  const [sha1, sha256] = await hasher.digests();
+  return { sha1, sha256, size };
+}
+
+function inlineHasher(): Hasher {
+  const hashes = ALGORITHMS.map((algorithm) => createHash(algorithm));
+  return {
+    update: (chunk) => hashes.forEach((hash) => hash.update(chunk)),
+    digests: () => hashes.map((hash) => hash.digest("hex")),
+    [Symbol.dispose]() {},
+  };
+}

@@ -1,0 +1,86 @@
+import { closeSync, constants, fstatSync, openSync, unlinkSync, utimesSync } from "node:fs";
+import { sleep } from "../concurrency.ts";
+import { bestEffort } from "../errors.ts";
+import { runtime } from "../runtime/mod.ts";
+import { markTemporary } from "./cleanup.ts";
+import { statIfAny } from "./open_file.ts";
+
+const POLL_MS = 20;
+const BEAT_MS = 100;
+const ANNOUNCE_AFTER_MS = 500;
+
+export interface Lock extends Disposable {
+  /** Tells those who wait that the holder is getting somewhere. */
+  beat(): void;
+}
+
+export interface LockOptions {
+  /** How long a holder may show no progress before it is given up on. */
+  patienceMs: number;
+  /** Leave the file in place on release, as a lock shared with other programs must be. */
+  keepFile?: boolean;
+  /** Called once, if the wait gets long enough to notice. */
+  onWait?: () => void;
+}
+
+/** Stands in where locks do not work. A lock only saves traffic, so the job goes on without. */
+export const NO_LOCK: Lock = { beat() {}, [Symbol.dispose]() {} };
+
+/** Takes the flock on the file `path`. Undefined if its holder stays still for too long. */
+export async function lockFile(path: string, options: LockOptions): Promise<Lock | undefined> {
+  const { tryLock } = await runtime();
+  const started = performance.now();
+  let { onWait } = options;
+  let lastBeat = { mtimeMs: NaN, seenAt: started };
+  while (true) {
+    using scope = new DisposableStack();
+    const fd = bestEffort(() => openSync(path, constants.O_RDONLY | constants.O_CREAT, 0o666));
+    if (fd === undefined) return NO_LOCK;
+    scope.defer(() => closeSync(fd));
+    const lock = bestEffort(() => tryLock(path));
+    if (typeof lock === "object") scope.use(lock);
+    const { ino, mtimeMs } = fstatSync(fd);
+    // The last holder removed the file on release, and a lock on a removed file excludes nobody.
+    if (statIfAny(path)?.ino !== ino) continue;
+    if (lock !== "busy") return held(path, scope.move(), options.keepFile);
+
+    const now = performance.now();
+    if (mtimeMs !== lastBeat.mtimeMs) lastBeat = { mtimeMs, seenAt: now };
+    if (now - lastBeat.seenAt >= options.patienceMs) return undefined;
+    if (now - started > ANNOUNCE_AFTER_MS) {
+      onWait?.();
+      onWait = undefined;
+    }
+    await sleep(POLL_MS);
+  }
+}
+
+function held(path: string, scope: DisposableStack, keepFile = false): Lock {
+  if (!keepFile) {
+    scope.use(markTemporary(path));
+    scope.defer(() => bestEffort(() => unlinkSync(path)));
+  }
+  let lastBeat = 0;
+  return {
+    beat() {
+      if (Date.now() - lastBeat < BEAT_MS) return;
+      lastBeat = Date.now();
+      bestEffort(() => utimesSync(path, new Date(), new Date()));
+    },
+    [Symbol.dispose]: () => scope.dispose(),
+  };
+}
+
+/**
+ * Takes the flock on a folder itself, which leaves no file to commit or upload by mistake. It
+ * guards a read followed by a write, so it waits for as long as the holder lives.
+ */
+export async function lockFolder(path: string, onWait: () => void): Promise<Disposable> {
+  const { tryLock } = await runtime();
+  for (let polls = 0;; polls++) {
+    const lock = tryLock(path);
+    if (lock !== "busy") return lock === "unsupported" ? NO_LOCK : lock;
+    if (polls === ANNOUNCE_AFTER_MS / POLL_MS) onWait();
+    await sleep(POLL_MS);
+  }
+}

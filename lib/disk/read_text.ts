@@ -1,0 +1,25 @@
+import { readFileSync } from "node:fs";
+import { causeOf, codeOf, ContaError } from "../errors.ts";
+import { quote } from "../text.ts";
+
+/** UTF-8 text with its BOM, if any, so that a file edited in place keeps it. */
+export function decodeText(bytes: Uint8Array, name: string): string {
+  try {
+    const text = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
+    if (!text.includes("\0")) return text;
+  } catch { /* Reported below. */ }
+  throw new ContaError(
+    `${quote(name)} is not UTF-8 text (it may be UTF-16 or a Windows code page): save it as UTF-8`,
+  );
+}
+
+export function readTextIfAny(path: string): string | undefined {
+  let bytes: Uint8Array;
+  try {
+    bytes = readFileSync(path);
+  } catch (error) {
+    if (codeOf(error) === "ENOENT") return undefined;
+    throw new ContaError(`cannot read ${quote(path)}: ${causeOf(error)}`);
+  }
+  return decodeText(bytes, path);
+}

@@ -1,0 +1,153 @@
+import { readFileSync, rmSync, type Stats, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import type { Digests } from "../bytes/digests.ts";
+import { bestEffort } from "../errors.ts";
+import { isCount, isHex, isRecord } from "../text.ts";
+import { fingerprint, namesIn, OpenFile, statIfAny } from "./open_file.ts";
+
+/** File systems keep times in steps of up to 2 s, and an edit within a step leaves no trace. */
+const SETTLING_MS = 2000;
+
+/** What `stat` says about a file or a whole tree. */
+export interface Snapshot {
+  fingerprint: string;
+  /** The latest time at which it can have changed. */
+  changedAtMs: number;
+}
+
+export interface Receipt extends Digests {
+  /** The file's path, relative if it is inside the cache, which may be mounted anywhere. */
+  subject: string;
+  fingerprint: string;
+  takenAtMs: number;
+  /** Whether conta itself put this content there. */
+  placed: boolean;
+}
+
+export function snapshotOf(stats: Stats): Snapshot {
+  // Deno gives ctime in whole seconds, so the true one may be almost a second later.
+  const changedAtMs = stats.ctimeMs + (stats.ctimeMs % 1000 === 0 ? 999 : 0);
+  return { fingerprint: fingerprint(stats), changedAtMs };
+}
+
+export function vouchesFor(receipt: Receipt, now: Snapshot): boolean {
+  return receipt.fingerprint === now.fingerprint &&
+    receipt.takenAtMs > now.changedAtMs + SETTLING_MS;
+}
+
+export function parseReceipt(text: string): Receipt | undefined {
+  const value: unknown = bestEffort(() => JSON.parse(text));
+  if (!isRecord(value)) return undefined;
+  const { subject, fingerprint, takenAtMs, placed, sha1, sha256, size } = value;
+  const valid = typeof subject === "string" && typeof fingerprint === "string" &&
+    isCount(takenAtMs) && typeof placed === "boolean" &&
+    (sha1 === "" || isHex(sha1, 40)) && isHex(sha256, 64) && isCount(size);
+  return valid ? { subject, fingerprint, takenAtMs, placed, sha1, sha256, size } : undefined;
+}
+
+/** What a receipt's digests cover: the file's bytes, its inflated bytes, or a folder's tree. */
+export type View = "plain" | "gzip" | "tree";
+
+/** Remembers the digests of files, so that an unchanged one is not read again. */
+export class Receipts {
+  readonly #user = process.getuid?.() ?? 0;
+
+  constructor(
+    private readonly cacheRoot: string,
+    private readonly folder: string,
+    private readonly prepareFolder: () => void,
+  ) {}
+
+  /** The digests in a receipt that still holds, else those from `measure`, which gets one. */
+  async check(
+    path: string,
+    view: View,
+    now: Snapshot,
+    measure: () => Promise<Digests>,
+  ): Promise<Digests> {
+    return this.#read(path, view).find((receipt) => vouchesFor(receipt, now)) ??
+      await this.renew(path, view, now, measure);
+  }
+
+  /** Measures whatever the receipts say. */
+  async renew(
+    path: string,
+    view: View,
+    now: Snapshot,
+    measure: () => Promise<Digests>,
+  ): Promise<Digests> {
+    const takenAtMs = Date.now();
+    const digests = await measure();
+    const placed = this.wasPlaced(path, digests);
+    this.#write(path, view, { ...digests, fingerprint: now.fingerprint, takenAtMs, placed });
+    return digests;
+  }
+
+  digestsOf(file: OpenFile, view: "plain" | "gzip" = "plain"): Promise<Digests> {
+    return this.check(file.path, view, snapshotOf(file.stats), async () => {
+      const { hashFile } = await import("./hash_file.ts");
+      return hashFile(file, view === "gzip");
+    });
+  }
+
+  /** Notes that conta wrote `path`. A receipt that young vouches for nothing, so none is given. */
+  recordPlaced(path: string, digests: Digests): void {
+    this.#write(path, "plain", { ...digests, fingerprint: "", takenAtMs: 0, placed: true });
+  }
+
+  wasPlaced(path: string, { sha256 }: Digests): boolean {
+    return this.#read(path, "plain").some((receipt) => receipt.placed && receipt.sha256 === sha256);
+  }
+
+  /** Removes this user's receipts for files that are gone. */
+  sweep(): void {
+    for (const name of namesIn(this.folder)) {
+      if (!name.endsWith(`.${this.#user}`)) continue;
+      const path = join(this.folder, name);
+      const receipt = bestEffort(() => parseReceipt(readFileSync(path, "utf8")));
+      if (!receipt || !statIfAny(resolve(this.cacheRoot, receipt.subject))) {
+        bestEffort(() => rmSync(path));
+      }
+    }
+  }
+
+  #subject(path: string): string {
+    const absolute = resolve(path);
+    return absolute.startsWith(`${this.cacheRoot}/`)
+      ? absolute.slice(this.cacheRoot.length + 1)
+      : absolute;
+  }
+
+  /** FNV-1a, because loading a real hash would slow every hit. The subject settles collisions. */
+  #pathFor(subject: string, view: View, user: number): string {
+    let hash = 0xcbf29ce484222325n;
+    for (let at = 0; at < subject.length; at++) {
+      hash = BigInt.asUintN(64, (hash ^ BigInt(subject.charCodeAt(at))) * 0x100000001b3n);
+    }
+    return join(this.folder, `${hash.toString(16)}.${view}.${user}`);
+  }
+
+  /** This user's receipt and root's. Anyone else could vouch for bytes of their own choosing. */
+  #read(path: string, view: View): Receipt[] {
+    const subject = this.#subject(path);
+    return [...new Set([this.#user, 0])].flatMap((user) => {
+      using file = OpenFile.tryOpen(this.#pathFor(subject, view, user));
+      if (file?.stats.uid !== user || file.stats.mode & 0o022) return [];
+      const receipt = parseReceipt(file.read(0, Math.min(file.stats.size, 1 << 16)).toString());
+      return receipt?.subject === subject ? [receipt] : [];
+    });
+  }
+
+  /** Not staged: a torn receipt does not parse, and is simply made again. */
+  #write(path: string, view: View, fields: Omit<Receipt, "subject">): void {
+    const subject = this.#subject(path);
+    const target = this.#pathFor(subject, view, this.#user);
+    const { sha1, sha256, size, fingerprint, takenAtMs, placed } = fields;
+    const receipt: Receipt = { subject, sha1, sha256, size, fingerprint, takenAtMs, placed };
+    bestEffort(() => {
+      this.prepareFolder();
+      rmSync(target, { force: true });
+      writeFileSync(target, JSON.stringify(receipt), { flag: "wx", mode: 0o644 });
+    });
+  }
+}

@@ -1,0 +1,36 @@
+import { writeSync } from "node:fs";
+import { causeOf, codeOf, DiskError } from "../errors.ts";
+
+/** A folder that conta writes in, and what to tell the user when it cannot. */
+export interface Place {
+  folder: string;
+  /** Completes "cannot write …". */
+  label: string;
+  advice?: string;
+}
+
+/** Marks failures by where they arose: Deno gives some disk errors no code. */
+export function writing<T>(place: Place, action: () => T): T {
+  try {
+    return action();
+  } catch (cause) {
+    throw diskError(place, cause);
+  }
+}
+
+export function diskError({ label, advice }: Omit<Place, "folder">, cause: unknown): DiskError {
+  const next = advice ?? "Check the free space and the permissions there";
+  return new DiskError(`cannot write ${label}: ${causeOf(cause)}. ${next}`, { cause });
+}
+
+/** Writes every byte, through short writes and a full non-blocking pipe. */
+export function writeAll(fd: number, bytes: Uint8Array): void {
+  for (let written = 0; written < bytes.length;) {
+    try {
+      written += writeSync(fd, bytes, written, bytes.length - written);
+    } catch (error) {
+      if (codeOf(error) !== "EAGAIN") throw error;
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+    }
+  }
+}
