@@ -1,0 +1,63 @@
+import { isLfsPointer } from "../bytes/digests.ts";
+import { type FailureKind, type Reply, SourceError } from "./transport.ts";
+
+/** What an unwanted status means, and whether to come back. */
+export function statusFailure(url: URL, reply: Reply, now = Date.now()): SourceError {
+  const { status, headers, realm } = reply;
+  const retryAfterMs = requestedWaitMs(status, headers, now);
+  const fail = (kind: FailureKind, reason: string): SourceError => {
+    const code = headers.get("x-error-code")?.slice(0, 40);
+    return new SourceError(url, kind, code ? `${reason} (${code})` : reason, {
+      status,
+      retryAfterMs,
+    });
+  };
+  if (status === 429) return fail("rate-limited", "too many requests");
+  if (status === 408 || status >= 500) {
+    return fail(
+      retryAfterMs === undefined ? "transient" : "rate-limited",
+      "the host is in trouble",
+    );
+  }
+  if (status === 401 || status === 403) {
+    const signedLink = status === 403 && reply.url.search !== url.search;
+    const next = realm
+      ? `the token for ${realm} may be wrong or lack access`
+      : `if it is private, put a token for ${url.host} in CONTA_AUTH_TOKENS or HF_TOKEN`;
+    return fail(
+      signedLink ? "expired-link" : "permanent",
+      `access denied, which some hosts also say of a missing file; ${next}`,
+    );
+  }
+  const reasons: Record<number, string> = {
+    404: "not found",
+    407: "the proxy wants a login: put user:password@ in HTTP_PROXY and HTTPS_PROXY",
+    410: "gone",
+    416: "the range starts past the end of the file",
+  };
+  return fail("permanent", reasons[status] ?? "unexpected status");
+}
+
+/** From `Retry-After` (seconds or a date), else from Hugging Face's `RateLimit`. */
+export function requestedWaitMs(status: number, headers: Headers, now: number): number | undefined {
+  const retryAfter = headers.get("retry-after")?.trim() ?? "";
+  if (/^\d+(\.\d+)?$/.test(retryAfter)) return Number(retryAfter) * 1000;
+  const until = /[a-z]/i.test(retryAfter) ? Date.parse(retryAfter) : NaN;
+  // Against the host's own clock, in case this one is off.
+  if (until) return Math.max(0, until - (Date.parse(headers.get("date") ?? "") || now));
+  if (status !== 429) return undefined;
+  const policies = (headers.get("ratelimit") ?? "").split(",");
+  const spent = policies.find((policy) => /\br=0\b/.test(policy)) ?? policies[0];
+  const seconds = /\bt=(\d+)/.exec(spent)?.[1];
+  return seconds === undefined ? undefined : Number(seconds) * 1000;
+}
+
+/** Names the usual things that hosts send with a 200 in place of the file. */
+export function recogniseImpostor(start: Uint8Array): string | undefined {
+  if (isLfsPointer(start)) {
+    return "got a Git LFS pointer instead of the file; use a URL that serves LFS content";
+  }
+  if (/^\s*<(!doctype html|html|head|body)/i.test(new TextDecoder().decode(start))) {
+    return "got an HTML page instead of the file; it may be a login or a captive portal";
+  }
+}

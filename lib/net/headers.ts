@@ -1,0 +1,45 @@
+import type { Reply } from "./transport.ts";
+
+/** Bytes `start` up to but not including `end`, which may be `Infinity`. */
+export interface Span {
+  start: number;
+  end: number;
+}
+
+export function rangeHeader({ start, end }: Span): string {
+  return `bytes=${start}-${end === Infinity ? "" : end - 1}`;
+}
+
+/** What a 206 holds, and the size of the whole file if the host says. */
+export function contentRange({ headers }: Reply): (Span & { total?: number }) | undefined {
+  const parts = /^bytes (\d+)-(\d+)\/(\d+|\*)$/i.exec(headers.get("content-range") ?? "");
+  if (!parts || Number(parts[2]) < Number(parts[1])) return undefined;
+  const total = parts[3] === "*" ? undefined : Number(parts[3]);
+  return { start: Number(parts[1]), end: Number(parts[2]) + 1, total };
+}
+
+export function contentLength({ headers }: Reply): number | undefined {
+  const length = headers.get("content-length") ?? "";
+  return /^\d+$/.test(length) ? Number(length) : undefined;
+}
+
+export function contentEncoding({ headers }: Reply): string | undefined {
+  const encoding = headers.get("content-encoding")?.trim().toLowerCase();
+  return !encoding || encoding === "identity" ? undefined : encoding.replace(/^x-/, "");
+}
+
+/** The `If-Range` value that ties a later request to this version of the file, if there is one. */
+export function rangeValidator({ headers }: Reply): string | undefined {
+  const etag = headers.get("etag");
+  if (etag !== null) return etag.startsWith("W/") ? undefined : etag;
+  // A date is only strong once its second is over (RFC 9110, 8.8.2.2).
+  const modified = headers.get("last-modified") ?? undefined;
+  return modified === headers.get("date") ? undefined : modified;
+}
+
+/** Whether `reply` holds plain bytes from exactly `start`, of a file of `total` bytes. */
+export function continuesAt(reply: Reply, start: number, total: number | undefined): boolean {
+  const range = contentRange(reply);
+  return reply.status === 206 && !contentEncoding(reply) && range?.start === start &&
+    (total === undefined || (range.total ?? total) === total);
+}

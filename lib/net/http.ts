@@ -1,0 +1,162 @@
+import type { Config } from "../config.ts";
+import { codeOf, messageOf } from "../errors.ts";
+import { runtime } from "../runtime/mod.ts";
+import { VERSION } from "../version.ts";
+import { type FailureKind, SourceError, type Transport } from "./transport.ts";
+
+/** A transfer slower than this counts as stalled. */
+export const TRICKLE_BYTES_PER_SECOND = 1024;
+
+/** One HTTP exchange, given up on after silence or a trickle but never for its total time. */
+export function httpTransport({ timeoutSeconds, noProxy }: Config): Transport {
+  return async ({ url, method, headers, signal }) => {
+    const { fetch } = await runtime();
+    const controller = new AbortController();
+    const watchdog = new Watchdog(timeoutSeconds, () => controller.abort());
+    let finished = false;
+    const close = (): void => {
+      watchdog.stop();
+      signal?.removeEventListener("abort", close);
+      // Aborting closes the connection, which a finished exchange leaves for the next one.
+      if (!finished) controller.abort();
+    };
+    signal?.addEventListener("abort", close);
+    if (signal?.aborted) close();
+
+    const response = await watchdog.during(() =>
+      fetch(url, {
+        method,
+        headers: { "accept-encoding": "identity", "user-agent": `conta/${VERSION}`, ...headers },
+        redirect: "manual",
+        signal: controller.signal,
+      }, bypassesProxy(url, noProxy))
+    ).catch((error: unknown) => {
+      close();
+      if (!watchdog.fired) throw connectionFailure(url, error);
+      throw new SourceError(url, "silent", `no answer for ${timeoutSeconds} s (CONTA_TIMEOUT)`);
+    });
+    watchdog.restart();
+
+    const body = response.body?.getReader();
+    let received = 0;
+    finished = !body;
+    return {
+      status: response.status,
+      headers: response.headers,
+      url,
+      async read() {
+        if (!body) return undefined;
+        try {
+          const { value, done } = await watchdog.during(() => body.read());
+          // An abort can look like a clean end.
+          controller.signal.throwIfAborted();
+          finished = done;
+          received += value?.length ?? 0;
+          watchdog.credit(value?.length ?? 0);
+          return value;
+        } catch {
+          const [kind, what]: [FailureKind, string] = !watchdog.fired
+            ? ["transient", "the connection was cut"]
+            : [
+              received > 0 ? "stalled" : "silent",
+              `silent or slower than 1 KiB/s for ${timeoutSeconds} s (CONTA_TIMEOUT)`,
+            ];
+          throw new SourceError(url, kind, `${what} after ${received} bytes`, response);
+        }
+      },
+      [Symbol.dispose]: close,
+    };
+  };
+}
+
+/**
+ * Fires when too few bytes came in a span of waiting. It counts its own ticks, so a slow consumer,
+ * a busy event loop or a suspended laptop is not held against the host.
+ */
+class Watchdog {
+  fired = false;
+  readonly #timer: ReturnType<typeof setInterval>;
+  readonly #quota: number;
+  #waiting = false;
+  #waitedMs = 0;
+  #bytes = 0;
+
+  constructor(seconds: number, fire: () => void) {
+    const tickMs = Math.min(250, seconds * 100);
+    this.#quota = seconds * TRICKLE_BYTES_PER_SECOND;
+    this.#timer = setInterval(() => {
+      if (this.#waiting) this.#waitedMs += tickMs;
+      if (this.#waitedMs <= seconds * 1000) return;
+      this.fired = true;
+      fire();
+    }, tickMs);
+  }
+
+  async during<T>(wait: () => Promise<T>): Promise<T> {
+    this.#waiting = true;
+    try {
+      return await wait();
+    } finally {
+      this.#waiting = false;
+    }
+  }
+
+  credit(bytes: number): void {
+    this.#bytes += bytes;
+    if (this.#bytes >= this.#quota) this.restart();
+  }
+
+  restart(): void {
+    this.#waitedMs = this.#bytes = 0;
+  }
+
+  stop(): void {
+    clearInterval(this.#timer);
+  }
+}
+
+/** The forms of `NO_PROXY` that one runtime or the other misses. They match the rest themselves. */
+function bypassesProxy(url: URL, noProxy: readonly string[]): boolean {
+  const port = url.port || (url.protocol === "https:" ? "443" : "80");
+  return noProxy.some((entry) =>
+    entry === "*" || entry.toLowerCase() === `${url.hostname}:${port}`
+  );
+}
+
+/** Bun gives a code and Deno only text; they meet here so that both say the same. */
+const CONNECTION_FAILURES: readonly [RegExp, FailureKind, string][] = [
+  [
+    /ALTNAME|NotValidForName|not valid for name/i,
+    "permanent",
+    "TLS failed: the certificate is for another host. Check the host name and HTTPS_PROXY",
+  ],
+  [
+    /EXPIRED|NOT_YET_VALID|NotValidYet/i,
+    "permanent",
+    "TLS failed: the certificate is out of date. Check this machine's clock, or tell the host",
+  ],
+  [
+    /CERT|SIGNATURE|ISSUER/i,
+    "permanent",
+    "TLS failed: the certificate is not trusted. Set SSL_CERT_FILE to a PEM file with its CA",
+  ],
+  [
+    /corrupt message|WRONG_VERSION|EPROTO|fatal alert/i,
+    "permanent",
+    "TLS failed in the handshake. Check that the port serves https, and HTTPS_PROXY",
+  ],
+  [/tunnel|proxy/i, "unreachable", "the proxy refused. Check HTTPS_PROXY and NO_PROXY"],
+  [/refused/i, "unreachable", "connection refused"],
+  [/dns|ENOTFOUND|EAI_AGAIN|getaddrinfo/i, "unreachable", "the host name does not resolve"],
+  [/unreach|no route|FailedToOpenSocket/i, "unreachable", "no route to the host"],
+  [/reset|closed|broken pipe|eof/i, "transient", "the connection was reset"],
+];
+
+function connectionFailure(url: URL, error: unknown): SourceError {
+  const cause = error instanceof Error && error.cause ? messageOf(error.cause) : "";
+  // The runtimes repeat the URL, query and all.
+  const text = `${codeOf(error) ?? ""} ${cause || messageOf(error)}`.replace(/\S*:\/\/\S*/g, "");
+  const [, kind, reason] = CONNECTION_FAILURES.find(([pattern]) => pattern.test(text)) ??
+    [undefined, "transient", text.trim()];
+  return new SourceError(url, kind, reason);
+}
