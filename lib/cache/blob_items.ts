@@ -1,0 +1,50 @@
+import { lstatSync } from "node:fs";
+import { join } from "node:path";
+import type { Digests } from "../bytes/digests.ts";
+import { hashFile } from "../disk/hash_file.ts";
+import { namesIn, OpenFile, statIfAny } from "../disk/open_file.ts";
+import { snapshotOf } from "../disk/receipts.ts";
+import type { Task } from "../reporter.ts";
+import { type Cache, OWN_FOLDER, SHARED_INDEX } from "./cache.ts";
+import { type Item, THEIR_PARTIAL } from "./care.ts";
+
+const BLOB_NAME = /^[0-9a-f]{40}(\.gz)?$/;
+
+/** Hashes a cached file afresh, and renews its receipt. */
+export async function rehash(
+  cache: Cache,
+  path: string,
+  view: "plain" | "gzip",
+  task?: Task,
+): Promise<Digests> {
+  using file = OpenFile.open(path);
+  return await cache.receipts.renew(
+    path,
+    view,
+    snapshotOf(file.stats),
+    () => hashFile(file, view === "gzip", { task }),
+  );
+}
+
+export function blobItems(cache: Cache): Item[] {
+  const names = namesIn(cache.root);
+  // In a folder that holds other things too, a name of 40 hex digits could be a git commit's.
+  const isShared = names.some((name) =>
+    !BLOB_NAME.test(name) && !THEIR_PARTIAL.test(name) && name !== SHARED_INDEX &&
+    name !== OWN_FOLDER
+  );
+  return names.filter((name) => BLOB_NAME.test(name)).flatMap((name) => {
+    const [path, key] = [join(cache.root, name), name.slice(0, 40)];
+    const stats = lstatSync(path, { throwIfNoEntry: false });
+    if (!stats?.isFile()) return [];
+    return [{
+      key,
+      paths: [path],
+      size: stats.size,
+      lock: { path: cache.path("locks", key) },
+      mayBeForeign: isShared && !statIfAny(cache.path("used", key)),
+      isSound: async (task?: Task) =>
+        (await rehash(cache, path, name === key ? "plain" : "gzip", task)).sha1 === key,
+    }];
+  });
+}
