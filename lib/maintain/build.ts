@@ -1,0 +1,47 @@
+import { realpathSync } from "node:fs";
+import { lockFolder } from "../disk/lock.ts";
+import { replaceFiles } from "../disk/replace.ts";
+import { Findings } from "../findings.ts";
+import type { Reporter } from "../reporter.ts";
+import { quote } from "../text.ts";
+import {
+  conclude,
+  generate,
+  generatedFiles,
+  NOTHING_CHANGED,
+  readRepository,
+  type Repository,
+} from "./repository.ts";
+
+/** Keeps other maintainer commands out of the repository, and out of `others`, until disposed. */
+export async function lockRepository(reporter: Reporter, ...others: string[]): Promise<Disposable> {
+  using locks = new DisposableStack();
+  // One order for everyone, so that two commands cannot each hold what the other waits for.
+  for (const folder of [...new Set([".", ...others].map((path) => realpathSync(path)))].sort()) {
+    const onWait = (): void =>
+      reporter.note(`waiting for another conta command in ${quote(folder)}`);
+    locks.use(await lockFolder(folder, onWait));
+  }
+  return locks.move();
+}
+
+/**
+ * Writes `sources` and the index made from them, or nothing if there is a problem. Sources go
+ * first, so that after a crash any command can finish the job.
+ */
+export async function commit(
+  repository: Repository,
+  sources: Iterable<readonly [path: string, text: string]>,
+  findings: Findings,
+  reporter: Reporter,
+): Promise<void> {
+  const built = generate(repository, findings);
+  conclude(findings, reporter, NOTHING_CHANGED);
+  await replaceFiles([...sources, ...generatedFiles(built)]);
+}
+
+export async function build(reporter: Reporter): Promise<void> {
+  using _lock = await lockRepository(reporter);
+  const findings = new Findings();
+  await commit(readRepository(findings), [], findings, reporter);
+}

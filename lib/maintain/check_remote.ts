@@ -1,0 +1,84 @@
+import { mapAll } from "../concurrency.ts";
+import type { Findings } from "../findings.ts";
+import { fillTemplate } from "../index_format/published.ts";
+import { statusFailure } from "../net/diagnosis.ts";
+import { contentEncoding, contentLength, contentRange } from "../net/headers.ts";
+import type { Network } from "../net/network.ts";
+import { discard } from "../net/redirects.ts";
+import { showUrl, SourceError } from "../net/transport.ts";
+import { SourcesFailedError, tryInTurn } from "../net/turns.ts";
+import { printable } from "../text.ts";
+import { type Repository, shardPath } from "./repository.ts";
+
+interface Advertised {
+  where: string;
+  url: URL;
+  size: number;
+}
+
+/** Asks each host for every copy that the index advertises. Resolves to how many there are. */
+export async function checkRemote(
+  repository: Repository,
+  network: Network,
+  findings: Findings,
+): Promise<number> {
+  const copies = advertisedCopies(repository, findings);
+  const silentHosts = new Map<string, SourceError>();
+  await mapAll(copies, network.config.jobs, async (copy) => {
+    const complain = (line: string): void => void findings.problems.add(`${copy.where}: ${line}`);
+    // A timeout for each of thousands of copies would take hours.
+    const silence = silentHosts.get(copy.url.origin);
+    if (silence) return complain(`${showUrl(copy.url)}: not asked: ${silence.reason}`);
+    try {
+      await tryInTurn(network, [copy], () => confirm(network, copy));
+    } catch (error) {
+      if (!(error instanceof SourcesFailedError)) throw error;
+      const last = error.attempts[error.attempts.length - 1];
+      if (last.kind === "silent" || last.kind === "unreachable") {
+        silentHosts.set(copy.url.origin, last);
+      }
+      complain(last.message);
+    }
+  });
+  return copies.length;
+}
+
+function advertisedCopies({ versions, shards }: Repository, findings: Findings): Advertised[] {
+  const copies = new Map<string, Advertised>();
+  for (const [id, row] of versions.flatMap(({ table }) => [...table])) {
+    for (const record of shards.get(id)?.values() ?? []) {
+      const where = `${printable(shardPath(id))}: entry ${record.sha1}`;
+      for (const [format, size] of record.size) {
+        const url = fillTemplate(String(row.get("url")), record);
+        if (!url || !/^(https?|file):$/.test(url.protocol)) {
+          findings.problems.add(`${where}: its shard's "url" is not an http(s) or file template`);
+          continue;
+        }
+        if (format !== "raw") url.pathname += `.${format}`;
+        copies.set(`${url} ${size}`, { where, url, size: Number(size) });
+      }
+    }
+  }
+  return [...copies.values()];
+}
+
+async function confirm(network: Network, { url, size }: Advertised): Promise<void> {
+  let reply = await network.send({ url, method: "HEAD" });
+  await discard(reply);
+  // Some hosts refuse HEAD, sign their redirects for GET alone, or leave out the length.
+  if (
+    [403, 405, 501].includes(reply.status) ||
+    (reply.status === 200 && contentLength(reply) === undefined)
+  ) {
+    reply = await network.send({ url, headers: size > 0 ? { range: "bytes=0-0" } : {} });
+    await discard(reply);
+  }
+  if (reply.status !== 200 && reply.status !== 206) throw statusFailure(url, reply);
+  const found = reply.status === 206 ? contentRange(reply)?.total : contentLength(reply);
+  const problem = contentEncoding(reply)
+    ? `is served with Content-Encoding: ${contentEncoding(reply)}; upload it without that header`
+    : found === undefined
+    ? "the host does not tell its size"
+    : found !== size && `has ${found} bytes on the host, but ${size} in the index`;
+  if (problem) throw new SourceError(url, "permanent", problem, reply);
+}

@@ -1,0 +1,107 @@
+// A shard's checkout: the blobs in data/, and their descriptions in metadata.json.
+import { join } from "node:path";
+import { type Digests, isLfsPointer } from "../bytes/digests.ts";
+import type { Bytes } from "../bytes/streams.ts";
+import { hashFile } from "../disk/hash_file.ts";
+import { OpenFile } from "../disk/open_file.ts";
+import { readTextIfAny } from "../disk/read_text.ts";
+import { ContaError, DataError } from "../errors.ts";
+import { parseDescriptions } from "../index_format/descriptions.ts";
+import type { Findings } from "../findings.ts";
+import type { Shard } from "../index_format/sources.ts";
+import type { Task } from "../reporter.ts";
+import { isHex, printable, quote } from "../text.ts";
+
+/** A blob whose copies in the checkout have been verified. */
+export interface Measured extends Digests {
+  gzipSize?: number;
+}
+
+export function dataPath(checkout: string, name = ""): string {
+  return join(checkout, "data", name);
+}
+
+export function refuseLfsPointer(file: OpenFile): void {
+  if (!isLfsPointer(file.read(0, 32))) return;
+  throw new ContaError(
+    `${printable(file.path)}: is a Git LFS pointer, not the file itself; run "git lfs pull"`,
+  );
+}
+
+/** Hashes one copy, raw or gzip, and requires it to hold the blob `expected`. */
+export async function verifyCopy(
+  file: OpenFile,
+  gzipped: boolean,
+  expected: { sha1: string; sha256?: string },
+  options: { task?: Task; sink?: (bytes: Bytes) => Promise<void> } = {},
+): Promise<Digests> {
+  const corrupt = (why: string): ContaError =>
+    new ContaError(`${printable(file.path)}: is corrupt: ${why}; restore it from the host`);
+  refuseLfsPointer(file);
+  const digests = await hashFile(file, gzipped, options).catch((error: unknown) => {
+    throw error instanceof DataError ? corrupt(error.message) : error;
+  });
+  if (digests.sha1 !== expected.sha1) throw corrupt(`its content has the SHA-1 ${digests.sha1}`);
+  if (digests.sha256 !== (expected.sha256 ?? digests.sha256)) {
+    throw corrupt(`its content has the right SHA-1 but the SHA-256 ${digests.sha256}`);
+  }
+  return digests;
+}
+
+export interface Metadata {
+  path: string;
+  text: string;
+  /** By SHA-1. */
+  descriptions: Map<string, string>;
+}
+
+export function readMetadata(checkout: string, findings: Findings): Metadata {
+  const path = join(checkout, "metadata.json");
+  const text = findings.attempt(() => readTextIfAny(path)) ?? "[\n\n]\n";
+  const descriptions = new Map<string, string>();
+  const items = findings.attempt(() => parseDescriptions(text, path)) ?? [];
+  for (const { line, description, hash = "" } of items) {
+    const where = `${printable(path)}:${line}`;
+    const sha1 = hash.trim().toLowerCase();
+    if (!isHex(sha1, 40)) findings.warnings.add(`${where}: ${quote(hash)} is not a SHA-1`);
+    else if (descriptions.has(sha1)) {
+      findings.warnings.add(`${where}: ${sha1} is repeated; the first counts`);
+    } else descriptions.set(sha1, description ?? "");
+  }
+  return { path, text, descriptions };
+}
+
+/** Brings `shard` up to date with what was measured. What it advertises may only grow. */
+export function register(
+  shard: Shard,
+  file: string,
+  measured: Iterable<Measured>,
+  metadata: Metadata,
+  now: string,
+  findings: Findings,
+): void {
+  for (const { sha1, sha256, size, gzipSize } of measured) {
+    const record = shard.getOrInsertComputed(
+      sha1,
+      () => ({ sha1, sha256, description: "", size: new Map(), firstIndexedAt: now }),
+    );
+    const where = `${printable(file)}: entry ${sha1}`;
+    if (record.sha256 !== sha256) {
+      findings.problems.add(`${where}: the blob's SHA-256 is ${sha256}`);
+    }
+    for (const [format, bytes] of [["raw", size], ["gz", gzipSize]] as const) {
+      const recorded = record.size.get(format);
+      if (recorded !== undefined && Number(recorded) !== bytes) {
+        const found = bytes === undefined ? "is missing" : `has ${bytes} bytes, not ${recorded}`;
+        findings.problems.add(`${where}: the ${format} copy ${found}; restore it from the host`);
+      } else if (bytes !== undefined) {
+        record.size.set(format, BigInt(bytes));
+      }
+    }
+  }
+  for (const [sha1, description] of metadata.descriptions) {
+    const record = shard.get(sha1);
+    if (record) record.description = description;
+    else findings.warnings.add(`${printable(metadata.path)}: ${sha1} has no blob in the shard`);
+  }
+}

@@ -1,0 +1,124 @@
+import { availableParallelism } from "node:os";
+import { mapAll } from "../concurrency.ts";
+import { sweep } from "../disk/staging.ts";
+import { ContaError } from "../errors.ts";
+import { appendDescriptions } from "../index_format/descriptions.ts";
+import { Findings } from "../findings.ts";
+import { mergeShards } from "../index_format/generate.ts";
+import { formatShard, type Shard } from "../index_format/sources.ts";
+import type { Reporter } from "../reporter.ts";
+import { counted, formatTimestamp, quote } from "../text.ts";
+import { commit, lockRepository } from "./build.ts";
+import { dataPath, type Measured, type Metadata, readMetadata, register } from "./checkout.ts";
+import type { Input } from "./inputs.ts";
+import {
+  NOTHING_CHANGED,
+  readRepository,
+  type Repository,
+  shardNamed,
+  shardPath,
+} from "./repository.ts";
+import { storeBlob } from "./store_blob.ts";
+
+const HUGGING_FACE_FOLDER_LIMIT = 10_000;
+
+export type Ingested = Input & Measured;
+
+export interface IngestOptions {
+  shard: string;
+  checkout: string;
+  gzip: boolean;
+  /** Further files to write along with the index, or not at all. */
+  alsoWrite?: (ingested: readonly Ingested[]) => [path: string, text: string][];
+}
+
+interface State {
+  repository: Repository;
+  shard: Shard;
+  metadata: Metadata;
+  findings: Findings;
+}
+
+function readState({ shard, checkout }: IngestOptions): State {
+  const findings = new Findings();
+  const repository = readRepository(findings);
+  const metadata = readMetadata(checkout, findings);
+  findings.throwIfAny(NOTHING_CHANGED);
+  return { repository, shard: shardNamed(repository, shard), metadata, findings };
+}
+
+/** Copies files into a shard's checkout, records them and rebuilds the index. */
+export async function ingest(
+  inputs: readonly Input[],
+  options: IngestOptions,
+  reporter: Reporter,
+): Promise<Ingested[]> {
+  const ingested = await storeAll(inputs, options, reporter);
+
+  // Only this part is locked, and it reads the sources anew: another ingest may have finished.
+  using _lock = await lockRepository(reporter, options.checkout);
+  const { repository, shard, metadata, findings } = readState(options);
+  const added = ingested.flatMap(({ sha1, description, path }) => {
+    const known = metadata.descriptions.get(sha1);
+    if (known === undefined) metadata.descriptions.set(sha1, description);
+    else if (known !== description) {
+      reporter.warn(`${quote(path)} is already listed as ${quote(known)}`);
+    }
+    return known === undefined ? [{ description, hash: sha1 }] : [];
+  });
+  const file = shardPath(options.shard);
+  register(shard, file, ingested, metadata, formatTimestamp(Date.now()), findings);
+  warnOfFolderLimit(repository, options.shard, shard, findings);
+  await commit(
+    repository,
+    [
+      [metadata.path, appendDescriptions(metadata.text, added)],
+      [file, formatShard(shard)],
+      ...options.alsoWrite?.(ingested) ?? [],
+    ],
+    findings,
+    reporter,
+  );
+  return ingested;
+}
+
+async function storeAll(
+  inputs: readonly Input[],
+  options: IngestOptions,
+  reporter: Reporter,
+): Promise<Ingested[]> {
+  const { repository, shard, findings } = readState(options);
+  mergeShards(repository.shards, findings);
+  findings.throwIfAny(NOTHING_CHANGED);
+  await sweep(dataPath(options.checkout));
+  using task = reporter.task(
+    `ingesting ${counted(inputs.length, "file")}`,
+    inputs.reduce((sum, { size }) => sum + size, 0),
+  );
+  const results = await mapAll(inputs, availableParallelism() + 1, async (input) => {
+    try {
+      return [{ ...input, ...await storeBlob(input.path, { ...options, shard, task }) }];
+    } catch (error) {
+      if (!(error instanceof ContaError)) throw error;
+      findings.problems.add(error.message);
+      return [];
+    }
+  });
+  findings.throwIfAny(NOTHING_CHANGED);
+  return results.flat();
+}
+
+function warnOfFolderLimit(
+  { versions }: Repository,
+  id: string,
+  shard: Shard,
+  findings: Findings,
+): void {
+  const files = shard.values().reduce((sum, { size }) => sum + size.size, 0);
+  const onHuggingFace = versions.some(({ table }) => table.get(id)?.get("type") === "huggingface");
+  if (!onHuggingFace || files < 0.9 * HUGGING_FACE_FOLDER_LIMIT) return;
+  findings.warnings.add(
+    `the shard ${quote(id)} has ${files} files, and Hugging Face takes at most 10,000 in a ` +
+      `folder: start another with "conta init"`,
+  );
+}

@@ -1,0 +1,83 @@
+import { readdirSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import { mapAll } from "../concurrency.ts";
+import { OpenFile, statIfAny } from "../disk/open_file.ts";
+import { isTemporaryName, sweep } from "../disk/staging.ts";
+import { ContaError } from "../errors.ts";
+import { Findings } from "../findings.ts";
+import { formatShard } from "../index_format/sources.ts";
+import type { Reporter, Task } from "../reporter.ts";
+import { counted, formatTimestamp, printable, quote } from "../text.ts";
+import { commit, lockRepository } from "./build.ts";
+import { dataPath, type Measured, readMetadata, register, verifyCopy } from "./checkout.ts";
+import { NOTHING_CHANGED, readRepository, shardNamed, shardPath } from "./repository.ts";
+
+/** Verifies and measures every copy in a checkout, records them and rebuilds the index. */
+export async function scan(id: string, checkout: string, reporter: Reporter): Promise<void> {
+  if (!statIfAny(dataPath(checkout))?.isDirectory()) {
+    throw new ContaError(`${quote(checkout)} has no data/ folder: name the shard's checkout`);
+  }
+  // Held throughout, or a blob ingested meanwhile would look like a missing one.
+  using _lock = await lockRepository(reporter, checkout);
+  const findings = new Findings();
+  const repository = readRepository(findings);
+  if (!repository.versions.some(({ table }) => table.has(id))) findings.throwIfAny(NOTHING_CHANGED);
+  const shard = shardNamed(repository, id);
+  const metadata = readMetadata(checkout, findings);
+
+  await sweep(dataPath(checkout));
+  const names = new Set(readdirSync(dataPath(checkout)).sort());
+  const blobs = [...names].filter((name) => /^[0-9a-f]{40}$/.test(name));
+  let totalBytes = 0;
+  for (const name of names) {
+    const where = printable(dataPath(checkout, name));
+    const [, sha1, extension = "raw"] = /^([0-9a-f]{40})(?:\.([a-z0-9]+))?$/.exec(name) ?? [];
+    if (sha1 && (name === sha1 || extension === "gz")) {
+      totalBytes += statIfAny(dataPath(checkout, name))?.size ?? 0;
+      if (!names.has(sha1)) {
+        findings.problems.add(`${where}: is an orphan: its raw blob is missing`);
+      }
+    } else if (!isTemporaryName(name) && !shard.get(sha1)?.size.has(extension)) {
+      findings.warnings.add(`${where}: is not named like a blob, and is ignored`);
+    }
+  }
+  for (const sha1 of shard.keys().filter((sha1) => !names.has(sha1))) {
+    const missing = `${printable(dataPath(checkout, sha1))} is missing; restore it from the host`;
+    findings.problems.add(`${printable(shardPath(id))}: entry ${sha1}: ${missing}`);
+  }
+
+  using task = reporter.task(`scanning ${printable(id)}`, totalBytes);
+  const measured = await mapAll(
+    blobs,
+    availableParallelism() + 1,
+    (sha1) => measure(checkout, sha1, names.has(`${sha1}.gz`), task, findings),
+  );
+  task[Symbol.dispose]();
+  const before = shard.size;
+  register(shard, shardPath(id), measured.flat(), metadata, formatTimestamp(Date.now()), findings);
+  await commit(repository, [[shardPath(id), formatShard(shard)]], findings, reporter);
+  reporter.note(`verified ${counted(blobs.length, "blob")}, ${shard.size - before} of them new`);
+}
+
+/** Nothing, if a copy is bad. */
+async function measure(
+  checkout: string,
+  sha1: string,
+  hasCompanion: boolean,
+  task: Task,
+  findings: Findings,
+): Promise<Measured[]> {
+  const read = async (gzipped: boolean, sha256?: string): Promise<Measured | undefined> => {
+    try {
+      using file = OpenFile.open(dataPath(checkout, gzipped ? `${sha1}.gz` : sha1));
+      const digests = await verifyCopy(file, gzipped, { sha1, sha256 }, { task });
+      return gzipped ? { ...digests, gzipSize: file.stats.size } : digests;
+    } catch (error) {
+      if (!(error instanceof ContaError)) throw error;
+      findings.problems.add(error.message);
+    }
+  };
+  const raw = await read(false);
+  const both = hasCompanion ? await read(true, raw?.sha256) : raw;
+  return raw && both ? [both] : [];
+}

@@ -1,0 +1,80 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { readTextIfAny } from "../../disk/read_text.ts";
+import { replaceFiles } from "../../disk/replace.ts";
+import { ContaError } from "../../errors.ts";
+import { Findings } from "../../findings.ts";
+import { inNaturalOrder } from "../../index_format/order.ts";
+import { Index } from "../../index_format/published.ts";
+import type { Reporter } from "../../reporter.ts";
+import { quote } from "../../text.ts";
+import { checkRepository } from "../check.ts";
+import { type Built, conclude } from "../repository.ts";
+import type { Catalogue } from "./explorer.ts";
+import { GENERATOR_TAG, renderPage } from "./page.ts";
+
+/** Writes the explorer and a copy of `version/`, so that the folder is an entry point once hosted. */
+export async function writeSite(folder: string, reporter: Reporter): Promise<void> {
+  const findings = new Findings();
+  const { built } = checkRepository(findings);
+  conclude(findings, reporter, "No site was written. Mend that first.");
+  const page = join(folder, "index.html");
+  if (readTextIfAny(page)?.includes(GENERATOR_TAG) === false) {
+    throw new ContaError(
+      `${quote(page)} is someone else's page: move it away, or name another folder`,
+    );
+  }
+  const published = built.flatMap(({ version, indexPath }) => [
+    indexPath,
+    `${version.folder}/shards.json`,
+    `${version.folder}/meta.json`,
+  ]);
+  await replaceFiles([
+    ...published.map((path) => [join(folder, path), readFileSync(path)] as const),
+    [page, renderPage(catalogueOf(built[0]))],
+    // Tells GitHub Pages to serve the files as they are.
+    [join(folder, ".nojekyll"), ""],
+  ]);
+}
+
+function catalogueOf({ version, index: text }: Built): Catalogue {
+  // Read as a remote index is, which leaves only http and https URLs.
+  const index = new Index(new TextEncoder().encode(text), false);
+  const entries = inNaturalOrder(index.entries());
+  const shards = new Map([...version.table].map(([id, row]) => {
+    const repo = row.get("repo");
+    const link = typeof repo === "string" && /^https?:\/\//i.test(repo) ? repo : undefined;
+    return [id, { id, link, blobs: 0, rawBytes: 0, gzipBytes: 0 }];
+  }));
+  for (const { id, size } of entries.flatMap((entry) => entry.shards)) {
+    const totals = shards.get(id);
+    if (!totals) continue;
+    totals.blobs++;
+    totals.rawBytes += size.raw;
+    totals.gzipBytes += size.gz ?? 0;
+  }
+  return {
+    shards: [...shards.values()],
+    rows: entries.map((entry) => {
+      const copies = index.copiesOf(entry);
+      const linkTo = (id: string, gzipped: boolean): string | undefined =>
+        copies.find((copy) => copy.shard === id && copy.gzipped === gzipped)?.url.href;
+      return {
+        description: entry.description,
+        sha256: entry.sha256,
+        sha1: entry.sha1,
+        size: entry.shards[0]?.size.raw ?? 0,
+        date: entry.firstIndexedAt ?? "",
+        locations: entry.shards.map(({ id, size }) => ({
+          id,
+          files: [
+            { format: "raw", size: size.raw, link: linkTo(id, false) },
+            ...size.gz === undefined
+              ? []
+              : [{ format: "gzip", size: size.gz, link: linkTo(id, true) }],
+          ],
+        })),
+      };
+    }),
+  };
+}
