@@ -1,0 +1,166 @@
+import { createHash } from "node:crypto";
+import { readFileSync, rmSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { type Cache, SHARED_INDEX } from "../cache/cache.ts";
+import { BUILT_IN_ENTRY_POINTS, type Config } from "../config.ts";
+import { statIfAny } from "../disk/open_file.ts";
+import { StagedFile } from "../disk/staging.ts";
+import { bestEffort, ContaError, DiskError, UsageError } from "../errors.ts";
+import { Index } from "../index_format/published.ts";
+import type { Network } from "../net/network.ts";
+import { parseLocation, SourceError } from "../net/transport.ts";
+import { SourcesFailedError, tryInTurn } from "../net/turns.ts";
+import type { Reporter } from "../reporter.ts";
+import { indented } from "../text.ts";
+import { fetchIndex, type IndexFile } from "./fetch_index.ts";
+
+function readIndexFile(path: string, isLocal: boolean): IndexFile | undefined {
+  return bestEffort(() => {
+    const bytes = readFileSync(path);
+    return { bytes, index: new Index(bytes, isLocal) };
+  });
+}
+
+/** The cached index, and what the entry points have. Each is read at most once in a run. */
+export class Indexes {
+  /** What went wrong at the entry points that were asked. */
+  readonly failures: SourceError[] = [];
+
+  readonly #paths: { remote: string; local: string };
+  readonly #answers: Promise<IndexFile | undefined>[] = [];
+  readonly #known: IndexFile[] = [];
+  readonly #storing = new Map<IndexFile, Promise<void>>();
+  readonly #atStart: IndexFile | undefined;
+  #stored: IndexFile | undefined;
+  #unasked: { url: URL }[];
+  #neighbours: Index[] | undefined;
+
+  constructor(
+    private readonly config: Config,
+    private readonly cache: Cache,
+    private readonly reporter: Reporter,
+    private readonly network: () => Promise<Network>,
+  ) {
+    if (config.entryPoints.length === 0) {
+      throw new UsageError("CONTA_INDEX names no entry point: give the URL or path of a meta.json");
+    }
+    this.#unasked = config.entryPoints.map((text) => ({ url: entryPointUrl(text) }));
+    const identity = this.#unasked.map(({ url }) => url.href).join("\n");
+    const name = createHash("sha256").update(identity).digest("hex").slice(0, 32);
+    this.#paths = {
+      remote: identity === BUILT_IN_ENTRY_POINTS.join("\n")
+        ? join(cache.root, SHARED_INDEX)
+        : cache.path("indexes", `${name}.json`),
+      // The name records where it came from, since only a local index may name local files.
+      local: cache.path("indexes", `${name}.local.json`),
+    };
+    const anyLocal = this.#unasked.some(({ url }) => url.protocol === "file:");
+    this.#stored = this.#atStart = readIndexFile(this.#paths.remote, false) ??
+      (anyLocal ? readIndexFile(this.#paths.local, true) : undefined);
+    if (this.#atStart) this.#known.push(this.#atStart);
+  }
+
+  /** The index that was in the cache when the run began. */
+  get cached(): Index | undefined {
+    return this.#atStart?.index;
+  }
+
+  /** The SHA-1s that any index on this machine gives a SHA-256. They only say which file to hash. */
+  *candidatesFor(sha256: string): Generator<string> {
+    const own = this.cached?.find(sha256).map(({ sha1 }) => sha1) ?? [];
+    yield* own;
+    this.#neighbours ??= [this.cache.root, ...this.config.searchPaths]
+      .map((folder) => join(folder, SHARED_INDEX))
+      .filter((path) => path !== this.#paths.remote)
+      .flatMap((path) => readIndexFile(path, false)?.index ?? []);
+    for (const index of this.#neighbours) {
+      yield* index.find(sha256).map(({ sha1 }) => sha1).filter((sha1) => !own.includes(sha1));
+    }
+  }
+
+  /**
+   * The cached index, then each entry point's, asking for the next only when the caller wants it.
+   * One from a later entry point may lag, so it is cached only if it lists `digest`.
+   */
+  async *inTurn(digest: string): AsyncGenerator<Index> {
+    if (this.cached) yield this.cached;
+    for (let position = 0;; position++) {
+      const answer = await this.#answer(position);
+      if (!answer) return;
+      if (position === 0 || answer.index.find(digest).length > 0) {
+        // The blob may yet be found locally, and a failed download reports the disk itself.
+        await this.#store(answer).catch((error: unknown) => {
+          if (!(error instanceof DiskError)) throw error;
+          this.reporter.detail(error.message);
+        });
+      }
+      yield answer.index;
+    }
+  }
+
+  /** Caches and returns the index of the first entry point that verifies. */
+  async refresh(): Promise<{ index: Index; changed: boolean }> {
+    const answer = await this.#answer(0);
+    if (!answer) throw this.unavailable();
+    await this.#store(answer);
+    return { index: answer.index, changed: answer.bytes !== this.#atStart?.bytes };
+  }
+
+  unavailable(subject = ""): ContaError {
+    const next = this.config.offline
+      ? 'Run "conta refresh" while online first.'
+      : "Check the network and CONTA_INDEX, then try again.";
+    return new ContaError(`cannot read an index${subject}:${this.failureLines()}\n${next}`);
+  }
+
+  failureLines(): string {
+    return indented(this.failures.map(({ message }) => message));
+  }
+
+  #answer(position: number): Promise<IndexFile | undefined> {
+    return this.#answers[position] ??= this.#askNext();
+  }
+
+  async #askNext(): Promise<IndexFile | undefined> {
+    const failed = new Map<unknown, SourceError>();
+    try {
+      return await tryInTurn(await this.network(), this.#unasked, async (source, turn) => {
+        try {
+          const answer = await fetchIndex(turn, source.url, this.#known);
+          // One passed over for a passing fault may still have a blob that this one lacks.
+          this.#unasked = this.#unasked.filter((other) =>
+            other !== source && !/^(permanent|silent)$/.test(failed.get(other)?.kind ?? "")
+          );
+          this.#known.push(answer);
+          this.failures.push(...failed.values());
+          return answer;
+        } catch (error) {
+          if (error instanceof SourceError) failed.set(source, error);
+          throw error;
+        }
+      });
+    } catch (error) {
+      if (!(error instanceof SourcesFailedError)) throw error;
+      this.failures.push(...error.attempts);
+    }
+  }
+
+  #store(file: IndexFile): Promise<void> {
+    return this.#storing.getOrInsertComputed(file, async () => {
+      if (file === this.#stored) return;
+      this.#stored = file;
+      const { remote, local } = this.#paths;
+      this.cache.place("indexes");
+      using staged = await StagedFile.create(this.cache.place("tmp"));
+      staged.write(file.bytes);
+      await staged.publish(file.index.isLocal ? local : remote);
+      bestEffort(() => rmSync(file.index.isLocal ? remote : local, { force: true }));
+    });
+  }
+}
+
+/** A local folder stands for the index repository or the site that it is the root of. */
+function entryPointUrl(text: string): URL {
+  const path = statIfAny(text)?.isDirectory() ? resolve(text, "version/1/meta.json") : text;
+  return parseLocation(path, "CONTA_INDEX");
+}

@@ -1,0 +1,42 @@
+import type { Digests } from "../bytes/digests.ts";
+import { UsageError } from "../errors.ts";
+import { quote } from "../text.ts";
+
+export interface BlobReference {
+  kind: "sha1" | "sha256";
+  hex: string;
+}
+
+export type Reference = BlobReference | { kind: "object"; hex: string };
+
+/** The lengths that may follow each prefix. */
+const DIGITS: Record<string, number[]> = {
+  "": [64, 40],
+  conta: [64, 40],
+  sha1: [40],
+  sha256: [64],
+  object: [64],
+};
+
+export function parseReference(text: string): Reference {
+  const [, prefix = "", hex = ""] =
+    /^(?:(conta|sha1|sha256|object):)?([0-9a-f]+)$/.exec(text.trim().toLowerCase()) ?? [];
+  if (DIGITS[prefix].includes(hex.length)) {
+    return { kind: prefix === "object" ? "object" : hex.length === 64 ? "sha256" : "sha1", hex };
+  }
+  const problem = hex
+    ? `has ${hex.length} hex digits, not ${DIGITS[prefix].join(" or ")}`
+    : "is not a SHA-256, a SHA-1 or object:<hash>";
+  const start = /^(?:\w+:)?([0-9a-f]{4,8})/i.exec(text.trim())?.[1];
+  throw new UsageError(
+    `${quote(text)} ${problem}. Find the full hash with "conta search ${start ?? "WORD"}"`,
+  );
+}
+
+export function formatReference({ kind, hex }: Reference): string {
+  return kind === "object" ? `object:${hex}` : hex;
+}
+
+export function matches(reference: BlobReference, digests: Digests): boolean {
+  return digests[reference.kind] === reference.hex;
+}

@@ -1,0 +1,83 @@
+/**
+ * conta as a library. It needs no package, so any Deno or Bun program can import this file.
+ *
+ * ```ts
+ * const bytes = await load(sha256);
+ * const [scene, model] = await resolve([sceneHash, modelHash], { offline: true });
+ * ```
+ * @module
+ */
+import { Client } from "./client/client.ts";
+import { pour, streamOf } from "./client/content.ts";
+import { parseReference, type Reference } from "./client/reference.ts";
+import { type Config, configFromEnv } from "./config.ts";
+import { type Reporter, silentReporter } from "./reporter.ts";
+import { type FetchOptions, fetchUrl } from "./url_cache/fetch.ts";
+import type { Manifest } from "./url_cache/manifest.ts";
+import type { Outcome } from "./url_cache/ladder.ts";
+
+export { type Config, configFromEnv } from "./config.ts";
+export { ContaError, DiskError, ManyErrors, NotListedError, UsageError } from "./errors.ts";
+export type { Reporter, Task } from "./reporter.ts";
+export type { FetchOptions, Manifest, Outcome };
+
+/** A reference as on the command line, or an entry of a `metadata.json`. */
+export type Ref = string | { hash: string };
+
+/** What is not given comes from the environment, as on the command line. */
+export interface Options extends Partial<Config> {
+  /** Silent by default. */
+  reporter?: Reporter;
+}
+
+function clientFor({ reporter = silentReporter, ...overrides }: Options): Client {
+  return new Client(configFromEnv(process.env, overrides), reporter);
+}
+
+function referenceOf(ref: Ref): Reference {
+  return parseReference(typeof ref === "string" ? ref : ref.hash);
+}
+
+/** The verified bytes, in memory. */
+export async function load(ref: Ref, options: Options = {}): Promise<Uint8Array<ArrayBuffer>> {
+  using content = await clientFor(options).bytes(referenceOf(ref));
+  const bytes = new Uint8Array(content.digests.size);
+  let filled = 0;
+  await pour(content, (chunk) => {
+    bytes.set(chunk, filled);
+    filled += chunk.length;
+  });
+  return bytes;
+}
+
+/** The bytes as a stream, all verified before the first is given. Read it to its end, or cancel it. */
+export async function open(ref: Ref, options: Options = {}): Promise<ReadableStream<Uint8Array>> {
+  return streamOf(await clientFor(options).bytes(referenceOf(ref)));
+}
+
+/** The path of a plain, verified file, fit for seeking and mmap. A list is fetched in parallel. */
+export async function resolve(ref: Ref, options?: Options): Promise<string>;
+export async function resolve(refs: Ref[], options?: Options): Promise<string[]>;
+export async function resolve(
+  refs: Ref | Ref[],
+  options: Options = {},
+): Promise<string | string[]> {
+  const paths = await clientFor(options).paths([refs].flat().map(referenceOf));
+  return Array.isArray(refs) ? paths : paths[0];
+}
+
+/** Updates the cached index from the first entry point that verifies. */
+export async function refresh(options: Options = {}): Promise<{ changed: boolean }> {
+  const { changed } = await (await clientFor(options).indexes()).refresh();
+  return { changed };
+}
+
+/** Caches the file at `url` in the EarthSciIO shared cache, as `conta fetch` does. */
+export async function fetch(
+  url: string,
+  options: Options & FetchOptions = {},
+): Promise<{ path: string; manifest: Manifest; outcome: Outcome }> {
+  const { content, manifest, outcome } = await fetchUrl(clientFor(options), url, options);
+  using _content = content;
+  return { path: content.file.path, manifest, outcome };
+}
