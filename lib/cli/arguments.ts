@@ -1,0 +1,112 @@
+import { UsageError } from "../errors.ts";
+import { quote } from "../text.ts";
+import { type Command, COMMANDS, GLOBAL_OPTIONS, type Option } from "./table.ts";
+
+export interface Arguments {
+  /** Undefined if the words name a group of commands, or nothing. */
+  command: Command | undefined;
+  words: string[];
+  operands: string[];
+  /** A flag has an empty string for each time it was given. */
+  options: Map<string, string[]>;
+}
+
+export async function parseArguments(args: readonly string[]): Promise<Arguments> {
+  const rest = [...args];
+  const words: string[] = [];
+  let command: Command | undefined;
+  // Only global options may come before the command's words.
+  for (let at = 0; at < rest.length && !command;) {
+    const arg = rest[at];
+    if (arg.startsWith("-")) {
+      const option = GLOBAL_OPTIONS.find(({ name, short }) =>
+        arg === `--${name}` || arg === `-${short}`
+      );
+      at += option?.value ? 2 : 1;
+    } else if (arg === "help" && words.length === 0) {
+      rest[at] = "--help";
+    } else {
+      words.push(...rest.splice(at, 1));
+      command = COMMANDS.find(({ name }) => name === words.join(" "));
+      if (!command && commandsIn(words).length === 0) throw await unknownCommand(words);
+    }
+  }
+  // Loading the parser would add a sixth to the time of a hit.
+  if (!rest.some((arg) => arg.startsWith("-"))) {
+    return { command, words, operands: rest, options: new Map() };
+  }
+  return { command, words, ...await parseOptions(rest, command) };
+}
+
+export function commandsIn(group: readonly string[]): Command[] {
+  return COMMANDS.filter(({ name }) => name.startsWith(group.map((word) => `${word} `).join("")));
+}
+
+export function checkOperands(command: Command, operands: readonly string[]): void {
+  const needed = command.operands.filter((operand) => operand.startsWith("<"));
+  const most = command.operands.at(-1)?.endsWith("...") ? Infinity : command.operands.length;
+  const problem = operands.length < needed.length
+    ? `needs ${needed.slice(operands.length).join(" ")}`
+    : operands.length > most
+    ? `takes ${command.operands.join(" ") || "no arguments"}, but got ${operands.length}`
+    : operands.includes("") && "got an empty argument; is a variable unset?";
+  if (problem) throw new UsageError(`${command.name} ${problem}\n${helpHint(command)}`);
+}
+
+async function parseOptions(
+  args: string[],
+  command: Command | undefined,
+): Promise<Pick<Arguments, "operands" | "options">> {
+  const { parseArgs } = await import("node:util");
+  const known: Option[] = [...command?.options ?? [], ...GLOBAL_OPTIONS];
+  const { tokens, positionals } = parseArgs({
+    args,
+    options: Object.fromEntries(known.map(({ name, short, value }) => [
+      name,
+      { type: value ? "string" as const : "boolean" as const, ...(short && { short }) },
+    ])),
+    // The mistakes are reported below, in words that fit conta.
+    strict: false,
+    tokens: true,
+  });
+  const options = new Map<string, string[]>();
+  for (const token of tokens.filter((token) => token.kind === "option")) {
+    const option = known.find(({ name }) => name === token.name);
+    const forgotten = !token.value ||
+      (!token.inlineValue && /^--?[a-z][a-z-]*$/i.test(token.value));
+    const problem = !option
+      ? `is not an option.${await suggestion(token.rawName, known.map(({ name }) => `--${name}`))}`
+      : option.value
+      ? forgotten && `needs a value (${option.value}).`
+      : token.value !== undefined && "takes no value.";
+    if (problem) throw new UsageError(`${quote(token.rawName)} ${problem}\n${helpHint(command)}`);
+    options.getOrInsert(token.name, []).push(token.value ?? "");
+  }
+  return { operands: positionals, options };
+}
+
+function helpHint(command: Command | undefined): string {
+  return `See "conta ${command ? `${command.name} ` : ""}--help".`;
+}
+
+async function unknownCommand(words: readonly string[]): Promise<UsageError> {
+  const typed = words.join(" ");
+  const names = COMMANDS.map(({ name }) => name.split(" ").slice(0, words.length).join(" "));
+  const inGroup = COMMANDS.find(({ name }) => name.endsWith(` ${typed}`))?.name;
+  const meant = /[0-9a-f]{40}$/i.test(typed) ? `get ${typed}` : inGroup;
+  const hint = meant ? ` Did you mean ${quote(meant)}?` : await suggestion(typed, names);
+  return new UsageError(`${quote(typed)} is not a command.${hint}\n${helpHint(undefined)}`);
+}
+
+async function suggestion(typed: string, names: readonly string[]): Promise<string> {
+  const { distance } = await import("fastest-levenshtein");
+  const lower = typed.toLowerCase();
+  const letters = (text: string): string => [...text].sort().join("");
+  // Swapped letters count as two edits, though they are the commonest slip.
+  const cost = (name: string): number =>
+    letters(name) === letters(lower) || (lower.length > 2 && name.startsWith(lower))
+      ? 0
+      : distance(lower, name);
+  const [best] = names.toSorted((a, b) => cost(a) - cost(b));
+  return cost(best) <= 2 ? ` Did you mean ${quote(best)}?` : "";
+}

@@ -1,0 +1,6 @@
+import { build as buildIndex } from "../../maintain/build.ts";
+import type { Invocation } from "../invocation.ts";
+
+export function build({ reporter }: Invocation): Promise<void> {
+  return buildIndex(reporter);
+}

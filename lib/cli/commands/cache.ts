@@ -1,0 +1,58 @@
+import { blobItems } from "../../cache/blob_items.ts";
+import { Cache } from "../../cache/cache.ts";
+import { type Item, pruneCache, verifyCache } from "../../cache/care.ts";
+import { ContaError } from "../../errors.ts";
+import { objectItems } from "../../objects/cache_items.ts";
+import { packItems } from "../../packs/cache_items.ts";
+import { counted, formatSize, indented, printable } from "../../text.ts";
+import { urlItems } from "../../url_cache/cache_items.ts";
+import type { Invocation } from "../invocation.ts";
+import { parseAge, parseSize } from "../quantities.ts";
+import { printLines } from "../stdout.ts";
+
+function itemsIn(cache: Cache): Item[] {
+  return [blobItems, objectItems, urlItems, packItems].flatMap((list) => list(cache));
+}
+
+function summary(items: readonly Item[]): string {
+  return `${counted(items.length, "item")} (${
+    formatSize(items.reduce((sum, { size }) => sum + size, 0))
+  })`;
+}
+
+export function dir({ config }: Invocation): void {
+  printLines([config().cache]);
+}
+
+export async function verify({ config, reporter }: Invocation): Promise<void> {
+  const cache = new Cache(config().cache);
+  const items = itemsIn(cache);
+  const damage = await verifyCache(cache, items, reporter);
+  if (damage.length > 0) {
+    throw new ContaError(
+      `found ${counted(damage.length, "damaged item")}:${indented(damage)}\n` +
+        `What was removed is fetched again when it is next needed.`,
+    );
+  }
+  reporter.note(`verified ${summary(items)}`);
+}
+
+export async function prune({ value, flag, config, reporter }: Invocation): Promise<void> {
+  const [size, age, dryRun] = [value("max-size"), value("older-than"), flag("dry-run")];
+  const limits = {
+    maxBytes: size === undefined ? Infinity : parseSize(size, "--max-size"),
+    maxAgeMs: age === undefined ? Infinity : parseAge(age, "--older-than"),
+  };
+  const cache = new Cache(config().cache);
+  const { removed, kept } = await pruneCache(
+    cache,
+    itemsIn(cache),
+    { ...limits, dryRun },
+    reporter,
+  );
+  if (dryRun) printLines(removed.map(({ paths }) => printable(paths[0])));
+  const hint = size ?? age ? "" : ". Give --max-size or --older-than to remove some";
+  reporter.note(
+    `${dryRun ? "would remove" : "removed"} ${summary(removed)}, leaving ${summary(kept)}${hint}`,
+  );
+}

@@ -1,0 +1,38 @@
+import { formatPinLine, withPins } from "../../client/pin_list.ts";
+import { pinNamesFor } from "../../client/pin_paths.ts";
+import { readTextIfAny } from "../../disk/read_text.ts";
+import { ingest as ingestFiles, type Ingested } from "../../maintain/ingest.ts";
+import { listInputs } from "../../maintain/inputs.ts";
+import { printable } from "../../text.ts";
+import type { Invocation } from "../invocation.ts";
+import { isTerminal, printLines } from "../stdout.ts";
+
+export async function ingest({ operands, flag, value, reporter }: Invocation): Promise<void> {
+  const [shard, checkout, ...paths] = operands;
+  const list = value("pins");
+  // A list inside an ingested folder cannot pin itself.
+  const inputs = listInputs(paths, [checkout, ...list ? [list] : []], reporter);
+  const alsoWrite = list === undefined
+    ? undefined
+    : pinWriter(list, inputs.map(({ path }) => path));
+  const ingested = await ingestFiles(
+    inputs,
+    { shard, checkout, gzip: !flag("no-gzip"), alsoWrite },
+    reporter,
+  );
+  const lines = ingested.map(({ sha256, path }) => formatPinLine(sha256, path));
+  printLines(isTerminal(1) ? lines.map(printable) : lines);
+}
+
+/** Fails at once if the files cannot be pinned there, and reads the list again when it is time. */
+function pinWriter(
+  list: string,
+  paths: readonly string[],
+): (files: readonly Ingested[]) => [string, string][] {
+  const names = pinNamesFor(paths, list);
+  withPins(readTextIfAny(list) ?? "", list, new Map());
+  return (files) => {
+    const pins = new Map(files.map((file, at) => [names[at], file]));
+    return [[list, withPins(readTextIfAny(list) ?? "", list, pins)]];
+  };
+}

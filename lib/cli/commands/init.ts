@@ -1,0 +1,8 @@
+import { init as initRepository } from "../../maintain/init.ts";
+import { quote } from "../../text.ts";
+import type { Invocation } from "../invocation.ts";
+
+export async function init({ operands: [shard, template], reporter }: Invocation): Promise<void> {
+  await initRepository(shard, template, reporter);
+  reporter.note(`the shard ${quote(shard)} is ready: add files to it with "conta ingest"`);
+}

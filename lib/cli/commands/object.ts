@@ -1,0 +1,11 @@
+import { hashObject, putObject } from "../../objects/put.ts";
+import type { Invocation } from "../invocation.ts";
+import { printLines } from "../stdout.ts";
+
+export async function hash({ operands: [path], reporter }: Invocation): Promise<void> {
+  printLines([await hashObject(path, reporter)]);
+}
+
+export async function put({ operands: [repository, path], reporter }: Invocation): Promise<void> {
+  printLines([`object:${await putObject(repository, path, reporter)}`]);
+}

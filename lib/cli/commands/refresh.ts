@@ -1,0 +1,10 @@
+import { Client } from "../../client/client.ts";
+import { counted } from "../../text.ts";
+import type { Invocation } from "../invocation.ts";
+
+export async function refresh({ config, reporter }: Invocation): Promise<void> {
+  const indexes = await new Client(config(), reporter).indexes();
+  const { index, changed } = await indexes.refresh();
+  const size = counted(index.entries().length, "entry", "entries");
+  reporter.note(changed ? `updated the index (${size})` : `the index is up to date (${size})`);
+}

@@ -1,0 +1,6 @@
+import { scan as scanCheckout } from "../../maintain/scan.ts";
+import type { Invocation } from "../invocation.ts";
+
+export function scan({ operands: [shard, checkout], reporter }: Invocation): Promise<void> {
+  return scanCheckout(shard, checkout, reporter);
+}

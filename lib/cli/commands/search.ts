@@ -1,0 +1,33 @@
+import { join } from "node:path";
+import { Client } from "../../client/client.ts";
+import { searchEntries } from "../../client/search.ts";
+import { statIfAny } from "../../disk/open_file.ts";
+import { formatSize, printable } from "../../text.ts";
+import type { Invocation } from "../invocation.ts";
+import { alignColumns, isTerminal, printJson, printLines } from "../stdout.ts";
+
+export async function search({ operands, flag, config, reporter }: Invocation): Promise<void> {
+  const client = new Client(config(), reporter);
+  const indexes = await client.indexes();
+  const index = indexes.cached ?? (await indexes.refresh()).index;
+  const entries = searchEntries(index.entries(), operands);
+  if (flag("json")) return printJson(entries.map(({ published }) => published));
+  if (entries.length === 0) {
+    return reporter.note('nothing matches. "conta refresh" gets the newest index.');
+  }
+
+  const folders = [client.cache.root, ...client.config.searchPaths];
+  const isCached = (sha1: string): boolean =>
+    folders.some((folder) =>
+      statIfAny(join(folder, sha1)) ?? statIfAny(join(folder, `${sha1}.gz`))
+    );
+  const rows = entries.map(({ sha1, sha256, shards, firstIndexedAt, description }) => [
+    sha256,
+    shards.length > 0 ? formatSize(shards[0].size.raw) : "-",
+    printable(firstIndexedAt?.slice(0, 10) ?? "-"),
+    isCached(sha1) ? "cached" : "-",
+    printable(description),
+  ]);
+  if (isTerminal(1)) rows.unshift(["SHA-256", "SIZE", "INDEXED", "CACHED", "DESCRIPTION"]);
+  printLines(alignColumns(rows, [1]));
+}

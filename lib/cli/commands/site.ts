@@ -1,0 +1,10 @@
+import { writeSite } from "../../maintain/site/site.ts";
+import { quote } from "../../text.ts";
+import type { Invocation } from "../invocation.ts";
+
+export async function site({ operands: [folder], reporter }: Invocation): Promise<void> {
+  await writeSite(folder, reporter);
+  reporter.note(
+    `wrote the site to ${quote(folder)}; once hosted, its version/1/meta.json is an entry point`,
+  );
+}

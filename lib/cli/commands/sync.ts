@@ -1,0 +1,30 @@
+import { readFileSync } from "node:fs";
+import { dirname } from "node:path";
+import { Client } from "../../client/client.ts";
+import { parsePins } from "../../client/pin_list.ts";
+import { locatePins } from "../../client/pin_paths.ts";
+import { checkPins, syncPins } from "../../client/sync.ts";
+import { decodeText, readTextIfAny } from "../../disk/read_text.ts";
+import { ContaError, UsageError } from "../../errors.ts";
+import { counted, quote } from "../../text.ts";
+import type { Invocation } from "../invocation.ts";
+
+export async function sync({ operands, flag, config, reporter }: Invocation): Promise<void> {
+  if (flag("check") && flag("force")) throw new UsageError("give --check or --force, not both");
+  const [list = "conta.sha256"] = operands;
+  const name = list === "-" ? "stdin" : list;
+  const text = list === "-" ? decodeText(readFileSync(0), name) : readTextIfAny(list);
+  if (text === undefined) {
+    throw new ContaError(
+      `there is no pin list ${
+        quote(list)
+      }. Name one, or make it with "conta ingest --pins" or sha256sum.`,
+    );
+  }
+  const pins = locatePins(parsePins(text, name), dirname(list), name);
+  if (pins.length === 0) reporter.warn(`${quote(name)} pins no file`);
+  const client = new Client(config(), reporter);
+  if (flag("check")) return await checkPins(client, pins);
+  const written = await syncPins(client, pins, flag("force"));
+  if (written > 0) reporter.note(`wrote ${written} of ${counted(pins.length, "pinned file")}`);
+}

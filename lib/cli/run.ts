@@ -1,0 +1,74 @@
+import { type Config, configFromEnv, parseJobs } from "../config.ts";
+import { removeTemporaries, removeTemporariesOnSignals } from "../disk/cleanup.ts";
+import { causeOf, ManyErrors, messageOf, NotListedError, UsageError } from "../errors.ts";
+import { quote } from "../text.ts";
+import { VERSION } from "../version.ts";
+import { checkOperands, parseArguments } from "./arguments.ts";
+import { StderrReporter } from "./stderr.ts";
+import { ClosedPipe, printLines } from "./stdout.ts";
+
+/** Runs one command line and resolves to its exit status. */
+export async function run(args: readonly string[]): Promise<number> {
+  const reporter = new StderrReporter();
+  removeTemporariesOnSignals();
+  process.on("uncaughtException", (error) => {
+    removeTemporaries();
+    process.exit(report(error, reporter));
+  });
+  try {
+    await dispatch(args, reporter);
+    return 0;
+  } catch (error) {
+    return report(error, reporter);
+  } finally {
+    removeTemporaries();
+  }
+}
+
+async function dispatch(args: readonly string[], reporter: StderrReporter): Promise<void> {
+  const { command, words, operands, options } = await parseArguments(args);
+  if (options.has("version")) return printLines([`conta ${VERSION}`]);
+  if (!command || options.has("help")) {
+    const { commandHelp, overview } = await import("./help.ts");
+    const help = command ? commandHelp(command) : overview(words);
+    if (!options.has("help")) throw new UsageError(`give a command.\n\n${help}`);
+    return printLines([help]);
+  }
+  checkOperands(command, operands);
+  if (options.has("verbose")) reporter.level = "verbose";
+  if (options.has("quiet")) reporter.level = "quiet";
+  for (const folder of options.get("directory") ?? []) enter(folder);
+
+  const value = (name: string): string | undefined => options.get(name)?.at(-1);
+  const jobs = value("jobs");
+  const overrides: Partial<Config> = {
+    offline: options.has("offline") || undefined,
+    jobs: jobs === undefined ? undefined : parseJobs(jobs, "-j"),
+  };
+  await (await command.load())({
+    operands,
+    flag: (name) => options.has(name),
+    value,
+    values: (name) => options.get(name) ?? [],
+    config: () => configFromEnv(process.env, overrides),
+    reporter,
+  });
+}
+
+function enter(folder: string): void {
+  try {
+    process.chdir(folder);
+  } catch (error) {
+    throw new UsageError(`-C cannot enter ${quote(folder)}: ${causeOf(error)}`);
+  }
+}
+
+function report(error: unknown, reporter: StderrReporter): number {
+  if (error instanceof ClosedPipe) return 0;
+  if (error instanceof ManyErrors) {
+    const statuses = new Set(error.errors.map((each) => report(each, reporter)));
+    return statuses.size === 1 ? [...statuses][0] : 1;
+  }
+  reporter.error(messageOf(error));
+  return error instanceof UsageError ? 2 : error instanceof NotListedError ? 3 : 1;
+}

@@ -1,0 +1,55 @@
+import { writeAll } from "../disk/write.ts";
+import { bestEffort } from "../errors.ts";
+import { type Reporter, silentReporter, type Task } from "../reporter.ts";
+import { printable } from "../text.ts";
+import { ProgressLine } from "./progress.ts";
+import { isTerminal } from "./stdout.ts";
+
+const RED = 31;
+const YELLOW = 33;
+
+function write(text: string): void {
+  bestEffort(() => writeAll(2, new TextEncoder().encode(text)));
+}
+
+/** Plain lines for a log; on a terminal, colour and a progress line too. */
+export class StderrReporter implements Reporter {
+  level: "quiet" | "normal" | "verbose" = "normal";
+  readonly #progress = new ProgressLine(write);
+  #interactive: boolean | undefined;
+
+  error(message: string): void {
+    this.#print(this.#paint(RED, "conta:"), message);
+  }
+
+  warn(message: string): void {
+    this.#print(this.#paint(YELLOW, "conta: warning:"), message);
+  }
+
+  note(message: string): void {
+    if (this.level !== "quiet") this.#print("conta:", message);
+  }
+
+  detail(message: string): void {
+    if (this.level === "verbose") this.#print("conta:", message);
+  }
+
+  task(label: string, totalBytes?: number): Task {
+    const shown = this.level !== "quiet" && this.#isInteractive();
+    return shown ? this.#progress.task(printable(label), totalBytes) : silentReporter.task(label);
+  }
+
+  #isInteractive(): boolean {
+    return this.#interactive ??= process.env.TERM !== "dumb" && isTerminal(2);
+  }
+
+  #paint(colour: number, text: string): string {
+    return this.#isInteractive() && !process.env.NO_COLOR ? `\x1b[${colour}m${text}\x1b[0m` : text;
+  }
+
+  /** System errors repeat file names as they are, so nothing is trusted to be printable. */
+  #print(prefix: string, message: string): void {
+    this.#progress.clear();
+    write(`${prefix} ${message.split("\n").map(printable).join("\n")}\n`);
+  }
+}

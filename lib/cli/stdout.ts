@@ -1,0 +1,48 @@
+import { fstatSync } from "node:fs";
+import { diskError, writeAll } from "../disk/write.ts";
+import { bestEffort, codeOf } from "../errors.ts";
+import { printable } from "../text.ts";
+
+/** The reader has all it wants, as `head` does. That ends the command, and is no failure. */
+export class ClosedPipe extends Error {}
+
+/** By descriptor, because `process.stdout` is slower and loses what is queued on exit. */
+export function writeOut(bytes: Uint8Array): void {
+  try {
+    writeAll(1, bytes);
+  } catch (error) {
+    throw codeOf(error) === "EPIPE" ? new ClosedPipe() : diskError({ label: "to stdout" }, error);
+  }
+}
+
+export function printLines(lines: readonly string[]): void {
+  writeOut(new TextEncoder().encode(lines.map((line) => `${line}\n`).join("")));
+}
+
+/** The controls that JSON allows bare are escaped too, for the sake of terminals. */
+export function printJson(value: unknown): void {
+  printLines([JSON.stringify(value, null, 2).split("\n").map(printable).join("\n")]);
+}
+
+export function isTerminal(fd: number): boolean {
+  // The first test spares files and pipes the loading of `node:tty`.
+  return (bestEffort(() => fstatSync(fd).isCharacterDevice()) ?? false) &&
+    process.getBuiltinModule("node:tty").isatty(fd);
+}
+
+/** Pads the columns of `rows` to one width each. Those in `right` are aligned to the right. */
+export function alignColumns(rows: readonly string[][], right: readonly number[] = []): string[] {
+  const widths: number[] = [];
+  for (const row of rows) {
+    row.forEach((cell, at) => widths[at] = Math.max(widths[at] ?? 0, cell.length));
+  }
+  return rows.map((row) =>
+    row.map((cell, at) =>
+      right.includes(at)
+        ? cell.padStart(widths[at])
+        : at === row.length - 1
+        ? cell
+        : cell.padEnd(widths[at])
+    ).join("  ")
+  );
+}
