@@ -1,5 +1,5 @@
-import { writeSync } from "node:fs";
-import { causeOf, codeOf, DiskError } from "../errors.ts";
+import { causeOf, DiskError } from "../errors.ts";
+import { writeSome } from "../runtime/write.ts";
 
 /** A folder that conta writes in, and what to tell the user when it cannot. */
 export interface Place {
@@ -26,11 +26,8 @@ export function diskError({ label, advice }: Omit<Place, "folder">, cause: unkno
 /** Writes every byte, through short writes and a full non-blocking pipe. */
 export function writeAll(fd: number, bytes: Uint8Array): void {
   for (let written = 0; written < bytes.length;) {
-    try {
-      written += writeSync(fd, bytes, written, bytes.length - written);
-    } catch (error) {
-      if (codeOf(error) !== "EAGAIN") throw error;
-      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
-    }
+    const count = writeSome(fd, bytes.subarray(written));
+    if (count === 0) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+    written += count;
   }
 }

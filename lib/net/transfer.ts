@@ -37,9 +37,11 @@ export class Transfer implements Disposable {
   /** The start of the body, for telling what came if it is not the file. */
   head: Uint8Array = new Uint8Array();
 
-  readonly #abort = new AbortController();
-  readonly #total: number | undefined;
-  readonly #end: number;
+  #total: number | undefined;
+  #end: number;
+  #disposed = false;
+  /** For a request that has no answer yet. One that has may outlive this, in a restart. */
+  #pending: AbortController | undefined;
   readonly #ahead: ReadAhead | undefined;
   #reply: Reply | undefined;
   #attemptStart: number;
@@ -87,14 +89,15 @@ export class Transfer implements Disposable {
         }
       } catch (error) {
         this.#drop();
-        if (!(error instanceof SourceError) || this.#abort.signal.aborted) throw error;
+        if (!(error instanceof SourceError) || this.#disposed) throw error;
         await this.#recover(error.at(this.url));
       }
     }
   }
 
   [Symbol.dispose](): void {
-    this.#abort.abort();
+    this.#disposed = true;
+    this.#pending?.abort();
     this.#drop();
     this.#ahead?.[Symbol.dispose]();
   }
@@ -113,8 +116,9 @@ export class Transfer implements Disposable {
 
   /** A body with no length and no chunking ends when the connection does, cut or not. */
   #endedEarly(reply: Reply): boolean {
-    const known = this.#total !== undefined || reply.status === 206;
-    if (known) return reply.status !== 304 && this.position < this.#end;
+    if (reply.status === 304) return false;
+    if (this.#total !== undefined) return this.position < this.#end;
+    if (reply.status === 206) return this.position < (contentRange(reply)?.end ?? 0);
     return !reply.headers.has("transfer-encoding") && !contentEncoding(reply) &&
       this.position < (this.options.size ?? 0) && !recogniseImpostor(this.head);
   }
@@ -138,17 +142,25 @@ export class Transfer implements Disposable {
   /** Always from the original URL: a signed redirect may have expired, or be tied to a range. */
   async #resume(): Promise<Reply> {
     const validator = this.options.pinned ? undefined : rangeValidator(this.first);
+    if (this.#disposed) throw new Restart();
+    this.#pending = new AbortController();
     const reply = await this.turn.network.send({
       url: this.url,
-      signal: this.#abort.signal,
+      signal: this.#pending.signal,
       headers: {
         range: rangeHeader({ start: this.position, end: this.options.end ?? Infinity }),
         ...(validator && { "if-range": validator }),
       },
     });
+    this.#pending = undefined;
     // Some hosts ignore If-Range, so the answer's own validator is compared too.
     const sameVersion = !validator || rangeValidator(reply) === validator;
-    if (sameVersion && continuesAt(reply, this.position, this.#total)) return reply;
+    if (sameVersion && continuesAt(reply, this.position, this.#total)) {
+      // The first answer may not have told the size.
+      this.#total ??= contentRange(reply)?.total;
+      this.#end = Math.min(this.#end, this.#total ?? Infinity);
+      return reply;
+    }
     if (reply.status === 200) throw new Restart(reply);
     await discard(reply);
     if (reply.status === 206 || reply.status === 416) throw new Restart();

@@ -86,7 +86,8 @@ export async function tryInTurn<S extends Source, T>(
 interface Entry<S> {
   source: S;
   turns: number;
-  failures: number;
+  /** Since the last progress. */
+  failures: FailureKind[];
   notBefore: number;
 }
 
@@ -97,7 +98,7 @@ class Queue<S extends Source> {
   #waitedMs = 0;
 
   constructor(private readonly network: Network, sources: readonly S[], private beat: () => void) {
-    this.#entries = sources.map((source) => ({ source, turns: 0, failures: 0, notBefore: 0 }));
+    this.#entries = sources.map((source) => ({ source, turns: 0, failures: [], notBefore: 0 }));
   }
 
   /** The one ready soonest. A dead host may cost a whole timeout, which counts against it. */
@@ -140,20 +141,23 @@ class Queue<S extends Source> {
 
   noteProgress(entry: Entry<S>, failure: SourceError): void {
     this.network.reporter.detail(`${failure.message}; going on`);
-    entry.failures = this.network.host(entry.source.url).failuresInARow = 0;
+    entry.failures = [];
+    this.network.host(entry.source.url).failuresInARow = 0;
   }
 
   noteFailure(entry: Entry<S>, failure: SourceError): void {
     const { attempts, backoffMs, deadHost } = POLICY[failure.kind];
     const host = this.network.host(entry.source.url);
-    const backoff = backoffMs * 2 ** entry.failures++ * (0.5 + Math.random() / 2);
+    entry.failures.push(failure.kind);
+    const alike = entry.failures.filter((kind) => kind === failure.kind).length;
+    const backoff = backoffMs * 2 ** (alike - 1) * (0.5 + Math.random() / 2);
     this.attempts.push(failure);
     this.network.reporter.detail(failure.message);
     if (failure.kind === "transient") host.failuresInARow++;
     host.dead ||= deadHost || host.failuresInARow >= FAILURES_OF_A_DEAD_HOST;
     entry.notBefore = Date.now() + backoff;
 
-    let hopeless = entry.failures >= attempts || entry.turns >= MOST_TURNS;
+    let hopeless = alike >= attempts || entry.turns >= MOST_TURNS;
     if (failure.kind === "rate-limited") {
       // The jitter keeps the runners behind one address from all coming back at once.
       const wait = Math.max(backoff, (failure.retryAfterMs ?? 0) + Math.random() * 250);

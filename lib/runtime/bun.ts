@@ -1,11 +1,9 @@
 import { closeSync, openSync } from "node:fs";
 import { bestEffort } from "../errors.ts";
+import { LIBC } from "./libc.ts";
 import type { Runtime } from "./mod.ts";
 
 const LOCK_EXCLUSIVE_NOW = 6;
-const LIBC = process.platform === "darwin"
-  ? { path: "libSystem.B.dylib", errno: "__error", wouldBlock: 35 }
-  : { path: "libc.so.6", errno: "__errno_location", wouldBlock: 11 };
 
 /** The part of `bun:ffi` in use; Deno's checker has no types for it. */
 interface Ffi {
