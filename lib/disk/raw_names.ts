@@ -44,7 +44,7 @@ export function systemPath(name: RawName): string | Buffer {
 
 export function readLink(path: RawName): RawName {
   try {
-    return readlinkSync(systemPath(path), { encoding: "buffer" }).toString("latin1");
+    return Buffer.from(readlinkSync(systemPath(path), { encoding: "buffer" })).toString("latin1");
   } catch (error) {
     throw supportsRawNames ? error : unrepresentable(path);
   }

@@ -56,7 +56,7 @@ export function httpTransport({ timeoutSeconds, noProxy }: Config): Transport {
           return value;
         } catch {
           const [kind, what]: [FailureKind, string] = !watchdog.fired
-            ? ["transient", "the connection was cut"]
+            ? ["cut", "the connection was cut"]
             : [
               received > 0 ? "stalled" : "silent",
               `silent or slower than 1 KiB/s for ${timeoutSeconds} s (CONTA_TIMEOUT)`,

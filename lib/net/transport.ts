@@ -29,6 +29,7 @@ export type Transport = (request: Request) => Promise<Reply>;
 export type FailureKind =
   | "permanent"
   | "transient"
+  | "cut"
   | "rate-limited"
   | "expired-link"
   | "unreachable"

@@ -15,6 +15,8 @@ const FAILURES_OF_A_DEAD_HOST = 5;
 const POLICY: Record<FailureKind, { attempts: number; backoffMs: number; deadHost?: boolean }> = {
   "permanent": { attempts: 1, backoffMs: 0 },
   "transient": { attempts: 5, backoffMs: 300 },
+  // Bun drops a short body that is cut before the first read, so progress can go unseen.
+  "cut": { attempts: 12, backoffMs: 2 },
   "rate-limited": { attempts: 6, backoffMs: 500 },
   "expired-link": { attempts: 2, backoffMs: 0 },
   "unreachable": { attempts: 2, backoffMs: 300, deadHost: true },
@@ -153,7 +155,7 @@ class Queue<S extends Source> {
     const backoff = backoffMs * 2 ** (alike - 1) * (0.5 + Math.random() / 2);
     this.attempts.push(failure);
     this.network.reporter.detail(failure.message);
-    if (failure.kind === "transient") host.failuresInARow++;
+    if (failure.kind === "transient" || failure.kind === "cut") host.failuresInARow++;
     host.dead ||= deadHost || host.failuresInARow >= FAILURES_OF_A_DEAD_HOST;
     entry.notBefore = Date.now() + backoff;
 

@@ -13,7 +13,7 @@ import { type Reply, SourceError } from "../net/transport.ts";
 import { SourcesFailedError, tryInTurn } from "../net/turns.ts";
 import { formatSize, formatTimestamp } from "../text.ts";
 import { extensionOf } from "./address.ts";
-import { type CachedEntry, type Fetched, type Job, offlineMiss } from "./fetch.ts";
+import type { CachedEntry, Fetched, Job } from "./fetch.ts";
 import { formatManifest, type Manifest, SCHEMA } from "./manifest.ts";
 
 class ChecksumError extends DataError {}
@@ -47,7 +47,6 @@ export async function downloadEntry(
 
 /** For a URL that carries a credential: nothing of it is kept. */
 export async function downloadUncached(job: Job): Promise<Content> {
-  if (job.offline) throw offlineMiss(job);
   return await fromSources(
     job,
     {},

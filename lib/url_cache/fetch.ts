@@ -78,7 +78,8 @@ export async function fetchUrl(
   options: FetchOptions,
 ): Promise<Fetched> {
   const job = await planFetch(context, text, options);
-  if (job.address.isSecret) {
+  // Offline nothing is written, so an entry that another track made may still be served.
+  if (job.address.isSecret && !job.offline) {
     throw new UsageError(
       `${job.address.shown} carries a credential, which must not enter a shared cache. ` +
         `Use "-o FILE", or move the credential to CONTA_AUTH_TOKENS.`,
@@ -160,7 +161,7 @@ async function findEntry(
   }
 }
 
-export function offlineMiss({ address, key, options }: Job, cached?: Manifest): ContaError {
+function offlineMiss({ address, key, options }: Job, cached?: Manifest): ContaError {
   const state = cached
     ? `is cached with the SHA-256 ${cached.sha256_content}, not ${options.sha256}`
     : "is not cached";

@@ -15,9 +15,12 @@ const SCRATCH = "/scratch.local";
 /** The other tracks show no sign of progress, so a holder is simply given this long. */
 const LOCK_PATIENCE_MS = 10 * 60 * 1000;
 
-export function rootFor({ config, cache }: Context): string {
+export function rootFor(
+  { config, cache }: Pick<Context, "config" | "cache">,
+  scratch = SCRATCH,
+): string {
   if (config.urlCacheRoot) return resolve(config.urlCacheRoot);
-  return statIfAny(SCRATCH) ? join(SCRATCH, config.userName, "earthsci-cache") : cache.path("urls");
+  return statIfAny(scratch) ? join(scratch, config.userName, "earthsci-cache") : cache.path("urls");
 }
 
 export function useKey(key: string): string {

@@ -30,7 +30,7 @@ export async function fetch(call: Invocation): Promise<void> {
   };
 
   const job = output === undefined ? undefined : await planFetch(client, urls[0], options);
-  if (output !== undefined && job?.address.isSecret) {
+  if (output !== undefined && job?.address.isSecret && !job.offline) {
     const { downloadUncached } = await import("../../url_cache/download_entry.ts");
     using content = await downloadUncached(job);
     await deliver(client, content, output);
