@@ -6,15 +6,13 @@ import { e2e, until } from "../support/world.ts";
 const a = blob("a.bin", 200_000);
 const ranges = (host) => host.requests.map(({ headers }) => headers.get("range"));
 const quick = { env: { CONTA_TIMEOUT: "1" } };
-// The pause lets the client read what was sent before the connection goes.
-const cut = (bytes) => ({ cutAfter: bytes, pace: [bytes, 50] });
 
 for (const gzip of [false, true]) {
   e2e(
     `a cut ${gzip ? "gzip" : "raw"} transfer resumes for as long as it makes progress`,
     async (w) => {
       const { data } = w.store([a], { gzip });
-      data.script = () => cut(21_000);
+      data.script = () => ({ cutAfter: 21_000 });
       await w.gets(a);
       assert.deepEqual(ranges(data), [
         null,
@@ -27,10 +25,16 @@ for (const gzip of [false, true]) {
   );
 }
 
+e2e("a host that cuts each transfer the moment it has sent a little is outlasted", async (w) => {
+  const { data } = w.store([a], { gzip: false });
+  data.script = ({ nth }) => ({ cutAfter: 30_000, abrupt: nth % 8 !== 7 });
+  await w.gets(a);
+});
+
 for (const framing of ["chunked", "close"]) {
   e2e(`a cut body with ${framing} framing resumes`, async (w) => {
     const { data } = w.store([a], { gzip: false });
-    data.script = ({ nth }) => nth === 0 && { framing, ...cut(50_000) };
+    data.script = ({ nth }) => nth === 0 && { framing, cutAfter: 50_000 };
     await w.gets(a);
     assert.deepEqual(ranges(data), [null, "bytes=50000-"]);
   });
@@ -44,7 +48,7 @@ e2e("every retry starts at the original URL, since a signed redirect expires", a
     headers: { location: `${cdn.url}/signed${nth}?Signature=s3cret` },
   });
   cdn.script = ({ path }) =>
-    [{ body: a.bytes, ...cut(50_000) }, { status: 618 }, { status: 403 }, {
+    [{ body: a.bytes, cutAfter: 50_000 }, { status: 618 }, { status: 403 }, {
       body: a.bytes,
     }][path.at(-1)];
   const { err } = await w.ok(`-v path ${a.sha256}`);
@@ -70,7 +74,7 @@ for (const [name, answer] of Object.entries(badResumes)) {
   e2e(`${name} in answer to a resume restarts from zero`, async (w) => {
     const { data } = w.store([a], { gzip: false });
     // What came first is wrong, so only a true restart gives the right hash.
-    data.script = ({ nth }) => [{ body: Buffer.alloc(200_000), ...cut(50_000) }, answer][nth];
+    data.script = ({ nth }) => [{ body: Buffer.alloc(200_000), cutAfter: 50_000 }, answer][nth];
     await w.gets(a);
     assert.deepEqual(ranges(data), [null, "bytes=50000-", ...answer.ignoreRange ? [] : [null]]);
   });
@@ -80,8 +84,8 @@ e2e(
   "hosts that cut every transfer and never resume are given up on, with no partial file",
   async (w) => {
     const { data, mirror } = w.store([a], { gzip: false, hosts: 2 });
-    data.script = () => ({ ignoreRange: true, ...cut(50_000) });
-    mirror.script = ({ headers }) => headers.has("range") ? { status: 500 } : cut(50_000);
+    data.script = () => ({ ignoreRange: true, cutAfter: 50_000 });
+    mirror.script = ({ headers }) => headers.has("range") ? { status: 500 } : { cutAfter: 50_000 };
     await w.fails(`get ${a.sha256}`, 1, /does not resume/);
     assert.deepEqual([w.cached(), w.temporaries()], [[], []]);
   },

@@ -37,7 +37,7 @@ e2e("one stream is used with -j 1, and where the host says that it takes no rang
 const faults = {
   "are ignored": () => ({ ignoreRange: true }),
   "are refused": () => ({ status: 403 }),
-  "are all cut": () => ({ cutAfter: 300_000 }),
+  "are all cut": () => ({ cutAfter: 300_000, abrupt: true }),
   "fail now and then": (nth) =>
     [{}, { cutAfter: 1000 }, {}, { status: 503 }, { reset: true }][nth % 5],
 };

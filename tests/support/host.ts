@@ -28,6 +28,8 @@ export interface Script {
   /** After so many bytes of the body: close, or wait for `until` (by default for ever). */
   cutAfter?: number;
   stallAfter?: number;
+  /** Cut at once, without the pause in which the client reads what was sent. */
+  abrupt?: boolean;
   until?: Promise<unknown>;
   /** Send so many bytes, then pause for so many milliseconds. */
   pace?: [number, number];
@@ -152,7 +154,9 @@ export class Host {
 
     const pause = script.cutAfter ?? script.stallAfter;
     while (request.sent < body.length) {
-      if (request.sent === script.cutAfter) return false;
+      if (request.sent === script.cutAfter) {
+        return await sleep(script.abrupt ? 0 : 400).then(() => false);
+      }
       if (request.sent === script.stallAfter) {
         await Promise.race([this.#stopped.promise, script.until ?? this.#stopped.promise]);
       }
