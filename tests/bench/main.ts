@@ -1,0 +1,31 @@
+// `deno task bench [SECTION...]` prints the tables of docs/performance.md. A wrong output stops it.
+import { cpus } from "node:os";
+import { which } from "../support/world.ts";
+import { formats } from "./formats.ts";
+import { packs } from "./packs.ts";
+import { Rig } from "./rig.ts";
+import { memory, scale } from "./scale.ts";
+import { soak } from "./soak.ts";
+import { speed } from "./speed.ts";
+
+const SECTIONS = new Map(Object.entries({ speed, formats, scale, memory, packs, soak }));
+const missing = ["nginx", "curl", "aria2c", "pigz", "openssl", "zstd", "unzip", "time"].filter((
+  name,
+) => !which(name));
+const unknown = Deno.args.filter((name) => !SECTIONS.has(name));
+if (missing.length + unknown.length > 0) {
+  console.error(
+    missing.length > 0
+      ? `Install ${missing.join(", ")} first.`
+      : `The sections are ${[...SECTIONS.keys()].join(", ")}.`,
+  );
+  Deno.exit(2);
+}
+
+console.log(`${cpus().length} cores of ${cpus()[0].model}, Deno ${Deno.version.deno}`);
+for (const [name, section] of SECTIONS) {
+  if (Deno.args.length > 0 && !Deno.args.includes(name)) continue;
+  using rig = await Rig.start();
+  await section(rig);
+}
+Deno.exit(0);

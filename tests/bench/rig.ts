@@ -1,0 +1,161 @@
+// What the benchmarks share: nginx on loopback, data like the real blobs, and a stopwatch.
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { noise } from "../support/blobs.ts";
+import { freePort, listening } from "../support/servers.ts";
+import { PROJECT, RUNTIMES, World } from "../support/world.ts";
+
+export const MIB = 1024 * 1024;
+export const EXECUTABLE = Deno.env.get("CONTA_BIN") ?? `${PROJECT}/dist/conta`;
+/** As shell words. The executable comes first in every table. */
+export const CONTAS = [EXECUTABLE, RUNTIMES.deno.join(" ")];
+
+const ROUNDS = Number(Deno.env.get("BENCH_ROUNDS") ?? 7);
+
+/** Like a glTF binary: textures that do not compress, between vertices and indices that do. */
+export function modelData(size: number, seed: string): Buffer {
+  const data = noise(size, seed);
+  const SECTION = 256 * 1024;
+  for (let start = 0; start < size; start += SECTION) {
+    const kind = start / SECTION % 10;
+    for (
+      let at = start, value = 1;
+      kind >= 5 && at + 4 <= Math.min(size, start + SECTION);
+      at += 4
+    ) {
+      const random = data.readUInt32LE(at);
+      if (kind < 8) data.writeFloatLE(value += (random % 2001 - 1000) / 4096, at);
+      else data.writeUInt32LE((value += random & 1) + (random >>> 29), at);
+    }
+  }
+  return data;
+}
+
+export function median(values: readonly number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1];
+}
+
+export interface Contestant {
+  command: string;
+  /** Shell, run before and after each timing. `check` must succeed. */
+  prepare?: string;
+  check?: string;
+  /** What every blob request must match, to show that the intended copy was fetched. */
+  fetches?: RegExp;
+  /** For a command too quick to time once. */
+  repeat?: number;
+}
+
+export class Rig extends World {
+  url = "";
+
+  /** Serves `www/` three ways: at full speed, at /capped/ and at /far/. */
+  static async start(): Promise<Rig> {
+    const rig = new Rig([EXECUTABLE]);
+    const port = freePort();
+    const echo = "/usr/lib/nginx/modules/ngx_http_echo_module.so";
+    rig.url = `http://127.0.0.1:${port}`;
+    rig.write("www/.keep", "");
+    rig.write(
+      "nginx.conf",
+      `${existsSync(echo) ? `load_module ${echo};` : ""}
+      daemon off; master_process off; pid nginx.pid; events {}
+      http {
+        log_format short '$request_uri $body_bytes_sent'; access_log access.log short;
+        sendfile on; keepalive_requests 100000;
+        ${
+        ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((name) => `${name}_temp_path .;`)
+          .join(" ")
+      }
+        server {
+          listen 127.0.0.1:${port}; root www;
+          location /capped/ { alias www/; limit_rate 20000000; }
+          location ~ ^/far(/.*) { echo_sleep 0.03; echo_exec $1; }
+        }
+      }`,
+    );
+    rig.spawn(["nginx", "-p", `${rig.dir}/`, "-c", "nginx.conf", "-e", "error.log"]);
+    await listening(port);
+    return rig;
+  }
+
+  /** Ingests `paths` into a store of their own, reached through `route`. Resolves to its entry point. */
+  async publish(name: string, route: string, paths: string, options = ""): Promise<string> {
+    await this.sh(`mkdir -p www/${name}; cd www/${name}
+      conta init main '${this.url}${route}/${name}/data/{sha1}'; conta ingest ${options} main . ${paths} > pins`);
+    return `${this.url}/${name}/version/1/meta.json`;
+  }
+
+  /** What nginx served since the last call. */
+  served(): { path: string; bytes: number }[] {
+    const lines = this.text("access.log").split("\n").filter(Boolean);
+    this.write("access.log", "");
+    return lines.map((line) => ({ path: line.split(" ")[0], bytes: Number(line.split(" ")[1]) }));
+  }
+
+  /** Milliseconds for one run. */
+  async time(
+    { command, prepare = "", check = "", fetches, repeat = 1 }: Contestant,
+  ): Promise<number> {
+    await this.sh(`${prepare}\nsync`);
+    this.served();
+    const { out } = await this.sh(
+      `start=$EPOCHREALTIME; for ((i = 0; i < ${repeat}; i++)); do ${command}; done > stdout
+      echo $start $EPOCHREALTIME`,
+    );
+    await this.sh(check || ":");
+    const blobs = this.served().filter(({ path }) => path.includes("/data/"));
+    if (fetches) {
+      assert.ok(
+        blobs.length > 0 && blobs.every(({ path }) => fetches.test(path)),
+        `${command} fetched another copy`,
+      );
+    }
+    const [start, end] = out.split(" ").map(Number);
+    return (end - start) * 1000 / repeat;
+  }
+
+  /** The times of each, taking turns so that a slow spell of the machine falls on all alike. */
+  async race(contestants: readonly Contestant[], rounds = ROUNDS): Promise<number[][]> {
+    const times: number[][] = contestants.map(() => []);
+    for (let round = 0; round < rounds; round++) {
+      for (const [at, each] of contestants.entries()) times[at].push(await this.time(each));
+    }
+    return times;
+  }
+
+  /** Prints a row of median ratios against `peer`, for the executable and for Deno. */
+  async compare(
+    name: string,
+    target: string,
+    peer: Contestant,
+    ours: (conta: string) => Contestant,
+    rounds = ROUNDS,
+  ): Promise<void> {
+    const [theirs, ...own] = await this.race([peer, ...CONTAS.map(ours)], rounds);
+    const cells = own.map((times) =>
+      `${median(times.map((ms, at) => ms / theirs[at])).toFixed(2)} (${formatMs(median(times))})`
+    );
+    row(name, formatMs(median(theirs)), ...cells, target);
+  }
+
+  /** Peak resident memory in MiB. `after` is the rest of the shell line, such as a pipe. */
+  async peakMemory(command: string, after = ""): Promise<number> {
+    await this.sh(`/usr/bin/time -f %M -o rss ${command} ${after}`);
+    return Math.round(Number(this.text("rss")) / 1024);
+  }
+}
+
+export function formatMs(ms: number): string {
+  return `${ms.toFixed(ms < 100 ? 1 : 0)} ms`;
+}
+
+export function row(...cells: (string | number)[]): void {
+  console.log(`| ${cells.join(" | ")} |`);
+}
+
+export function table(...headings: string[]): void {
+  console.log("");
+  row(...headings);
+  row(...headings.map(() => "-"));
+}

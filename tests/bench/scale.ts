@@ -1,0 +1,141 @@
+// Ten times the entries, and ten times the bytes.
+import { blob, sha256 } from "../support/blobs.ts";
+import { settle } from "../support/world.ts";
+import {
+  CONTAS,
+  type Contestant,
+  formatMs,
+  median,
+  MIB,
+  modelData,
+  type Rig,
+  row,
+  table,
+} from "./rig.ts";
+
+export async function scale(rig: Rig): Promise<void> {
+  const wanted = blob("wanted", 1000);
+  const sizes = [10_000, 100_000];
+  for (const count of sizes) {
+    await rig.publish(`n${count}`, "", rig.write("wanted", wanted.bytes));
+    const path = `www/n${count}/shards/main.json`;
+    const records = Array.from({ length: count - 1 }, (_, at) => ({
+      sha1: sha256(`a${at}`).slice(0, 40),
+      sha256: sha256(`b${at}`),
+      description: `scenes/Train-${at}.glb`,
+      size: { raw: at, gz: at },
+      first_indexed_at: "2026-10-10T18:42:00Z",
+    }));
+    rig.write(
+      path,
+      `[\n${
+        [...records, ...JSON.parse(rig.text(path))].map((each) => JSON.stringify(each)).join(",\n")
+      }\n]\n`,
+    );
+  }
+  const lookup = (conta: string, count: number): Contestant => ({
+    command:
+      `CONTA_CACHE=cache${count} CONTA_INDEX=${rig.url}/n${count}/version/1/meta.json ${conta} path ${wanted.sha256}`,
+    check: "cmp $(uniq stdout) wanted",
+  });
+  const cases: [string, string, (conta: string, count: number) => Contestant][] = [
+    [
+      "`build`",
+      "12",
+      (conta, count) => ({
+        command: `${conta} -C www/n${count} build`,
+        prepare: `rm -r www/n${count}/version/1/generated`,
+      }),
+    ],
+    ["`check`", "12", (conta, count) => ({ command: `${conta} -C www/n${count} check` })],
+    [
+      "first lookup",
+      "12",
+      (conta, count) => ({ ...lookup(conta, count), prepare: `rm -rf cache${count}` }),
+    ],
+    ["hit", "1", (conta, count) => ({ ...lookup(conta, count), repeat: 20 })],
+  ];
+  table("100,000 entries / 10,000", "Executable", "Deno", "Target");
+  for (const [name, target, contestant] of cases) {
+    if (name === "hit") await settle();
+    const cells: string[] = [];
+    for (const conta of CONTAS) {
+      const [few, many] = (await rig.race(sizes.map((count) => contestant(conta, count)), 3)).map(
+        median,
+      );
+      cells.push(`${(many / few).toFixed(1)} (${formatMs(many)} / ${formatMs(few)})`);
+    }
+    row(name, ...cells, target);
+  }
+}
+
+export async function memory(rig: Rig): Promise<void> {
+  rig.write("part", modelData(128 * MIB, "part"));
+  await rig.sh("for i in {1..16}; do cat part; done > huge; truncate -s 2G zeros");
+  const [hash, zeros] = (await rig.sh("openssl dgst -sha256 -r huge zeros")).out.split("\n").map((
+    line,
+  ) => line.slice(0, 64));
+  const index = (name: string): string => `env CONTA_INDEX=${rig.url}/${name}/version/1/meta.json`;
+  await rig.publish("huge-slow", "/capped", rig.path("huge"), "--no-gzip");
+  await rig.publish("zeros", "", rig.path("zeros"));
+  const object = (await rig.ok("object put www/objects huge")).out.trim();
+  const same = "| cmp - huge";
+  const cases: [
+    name: string,
+    prepare: string,
+    command: (conta: string) => string,
+    after?: string,
+  ][] = [
+    [
+      "`ingest`",
+      `rm -rf www/huge; mkdir www/huge; conta -C www/huge init main '${rig.url}/huge/data/{sha1}'`,
+      (conta) => `${conta} -C www/huge ingest main . ${rig.path("huge")}`,
+    ],
+    [
+      "cold `get` from gzip",
+      "rm -rf cache",
+      (conta) => `${index("huge")} ${conta} get ${hash}`,
+      same,
+    ],
+    [
+      "warm `get` from gzip, slow reader",
+      ":",
+      (conta) => `${index("huge")} ${conta} get ${hash}`,
+      `| (sleep 15; cat) ${same}`,
+    ],
+    [
+      "cold `get`, raw, as ranges",
+      "rm -rf cache",
+      (conta) => `${index("huge-slow")} ${conta} get ${hash}`,
+      same,
+    ],
+    [
+      "warm `get`, plain, slow reader",
+      ":",
+      (conta) => `${index("huge-slow")} ${conta} get ${hash}`,
+      `| (sleep 5; cat) ${same}`,
+    ],
+    [
+      "cold `get` from gzip, all zeros",
+      "rm -rf cache",
+      (conta) => `${index("zeros")} ${conta} get ${zeros}`,
+      "| cmp - zeros",
+    ],
+    ["`object put`", "rm -rf repository", (conta) => `${conta} object put repository huge`],
+    [
+      "cold `get object:`",
+      "rm -rf cache",
+      (conta) => `env CONTA_OBJECTS=${rig.url}/objects ${conta} get ${object}`,
+      same,
+    ],
+  ];
+  table("Peak MiB for 2 GiB", "Executable", "Deno", "Target");
+  for (const [name, prepare, command, after] of cases) {
+    const peaks: number[] = [];
+    for (const conta of CONTAS) {
+      await rig.sh(prepare);
+      peaks.push(await rig.peakMemory(command(conta), after));
+    }
+    row(name, ...peaks, name.includes("object") ? "192" : "128; Deno 192");
+  }
+}

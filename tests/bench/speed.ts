@@ -1,0 +1,126 @@
+// conta against the pipelines that do the same job.
+import { existsSync } from "node:fs";
+import { blob } from "../support/blobs.ts";
+import { settle } from "../support/world.ts";
+import { type Contestant, MIB, modelData, type Rig, table } from "./rig.ts";
+
+export async function speed(rig: Rig): Promise<void> {
+  const { sha1, sha256, bytes } = blob("big", modelData(200 * MIB, "big"));
+  const big = rig.write("big", bytes);
+  const [raw, gzip, capped] = [
+    await rig.publish("raw", "", big, "--no-gzip"),
+    await rig.publish("gzip", "", big),
+    await rig.publish("slow", "/capped", big, "--no-gzip"),
+  ];
+  console.log(
+    `\nThe data gzips to ${
+      (rig.stat(`www/gzip/data/${sha1}.gz`).size / bytes.length).toFixed(2)
+    } of its size.`,
+  );
+  table("Case", "Peer", "Executable / peer", "Deno / peer", "Target");
+
+  const prepare = "rm -rf cache file";
+  const coldPath = (index: string, fetches: RegExp) => (conta: string): Contestant => ({
+    command: `CONTA_INDEX=${index} ${conta} path ${sha256}`,
+    prepare,
+    check: "cmp $(cat stdout) big",
+    fetches,
+  });
+  const pipeline = (source: string): Contestant => ({
+    command: `${source} | tee file | openssl dgst -sha256`,
+    prepare,
+    check: `cmp file big; grep -q ${sha256} stdout`,
+  });
+  const [RAW, GZIP] = [/\/[0-9a-f]{40}$/, /\.gz$/];
+  const rawUrl = `${rig.url}/raw/data/${sha1}`;
+  const inflating = pipeline(`curl -s ${rig.url}/gzip/data/${sha1}.gz | pigz -d`);
+  await rig.compare(
+    "cold `path`, 200 MiB raw",
+    "0.8",
+    pipeline(`curl -s ${rawUrl}`),
+    coldPath(raw, RAW),
+  );
+  await rig.compare("cold `path`, 200 MiB from gzip", "0.55", inflating, coldPath(gzip, GZIP));
+  await rig.compare("cold `get > file`, 200 MiB from gzip", "0.75", inflating, (conta) => ({
+    command: `CONTA_INDEX=${gzip} ${conta} get ${sha256} > file`,
+    prepare,
+    check: "cmp file big",
+    fetches: GZIP,
+  }));
+  await rig.compare("cold `path`, 200 MiB at 20 MB/s a connection", "0.9", {
+    command:
+      `aria2c -q -x8 -s8 -k1M --checksum=sha-256=${sha256} -o file ${rig.url}/capped/slow/data/${sha1}`,
+    prepare,
+    check: "cmp file big",
+  }, coldPath(capped, RAW));
+
+  const small = Array.from(
+    { length: 200 },
+    (_, at) => blob(`small/${at}`, modelData(100 * 1024, `${at}`)),
+  );
+  for (const each of small) rig.write(each.name, each.bytes);
+  const far = await rig.publish("many", "/far", rig.path("small"), "--no-gzip");
+  rig.write(
+    "curl.conf",
+    small.map(({ sha1 }) => `url=${rig.url}/far/many/data/${sha1}\noutput=file/${sha1}\n`).join(""),
+  );
+  rig.write("sums", small.map(({ sha1, sha256 }) => `${sha256}  file/${sha1}\n`).join(""));
+  await rig.compare("cold `path`, 200 blobs of 100 KiB, 30 ms a response", "0.95", {
+    command: "curl -s --parallel --parallel-max 16 -K curl.conf; sha256sum --quiet -c sums",
+    prepare: `${prepare}; mkdir file`,
+  }, (conta) => ({
+    command: `CONTA_INDEX=${far} ${conta} path ${small.map(({ sha256 }) => sha256).join(" ")}`,
+    prepare,
+    check: "cmp <(xargs sha256sum < stdout | cut -c1-64) <(cut -c1-64 sums)",
+    fetches: RAW,
+  }));
+
+  rig.env.CONTA_INDEX = raw;
+  await rig.ok(`path ${sha256}`);
+  await settle();
+  await rig.ok(`path ${sha256}`);
+  // The system's own, since a version manager's shim would flatter conta.
+  const python = existsSync("/usr/bin/python3") ? "/usr/bin/python3" : "python3";
+  await rig.compare(
+    "warm `path`",
+    "0.15",
+    {
+      command: `${python} -c 'import urllib.request, hashlib, gzip, json'`,
+      repeat: 10,
+    },
+    (conta) => ({
+      command: `${conta} path ${sha256}`,
+      repeat: 10,
+      check: `[ $(uniq stdout) = ${rig.cache}/${sha1} ]`,
+    }),
+  );
+  const copying = (command: string): Contestant => ({
+    command: `${command} > file`,
+    prepare: "rm -rf file",
+    check: "cmp file big",
+  });
+  await rig.compare(
+    "warm `get > file`, 200 MiB plain",
+    "1.25",
+    copying(`cat cache/${sha1}`),
+    (conta) => copying(`${conta} get ${sha256}`),
+  );
+
+  for (let at = 0; at < 8; at++) {
+    rig.write(`parts/${at}`, bytes.subarray(at * 25 * MIB, (at + 1) * 25 * MIB));
+  }
+  await rig.compare("`ingest`, 8 files of 25 MiB", "0.35", {
+    command: "pigz -9 -k parts/?; sha1sum parts/?; sha256sum parts/?",
+    prepare: "rm -f parts/*.gz",
+  }, (conta) => ({
+    command: `${conta} -C new ingest main . ${rig.dir}/parts/?`,
+    prepare: "rm -rf new; mkdir new; conta -C new init main 'data/{sha1}'",
+    check: "sha256sum --quiet -c stdout; cmp <(pigz -dc new/data/*.gz) <(cat new/data/*[^z])",
+  }), 3);
+
+  await rig.compare("cold `path`, 200 MiB raw, against a bare `curl -o`", "aim: 1.0", {
+    command: `curl -s -o file ${rawUrl}`,
+    prepare,
+    check: "cmp file big",
+  }, coldPath(raw, RAW));
+}
