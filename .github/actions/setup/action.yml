@@ -1,0 +1,43 @@
+name: Set up conta
+description: Installs a checked release of conta, and caches what it downloads.
+
+inputs:
+  version:
+    description: The release's tag. By default the tag that this action is used at.
+    default: ""
+  sha256:
+    description: The archive's SHA-256, for those who do not want to trust the release's SHA256SUMS.
+    default: ""
+  releases:
+    description: The URL under which <version>/<archive> is found. By default this action's repository.
+    default: ""
+  pins:
+    description: The pin lists that key the cache, as a glob.
+    default: "**/conta.sha256"
+  token:
+    description: A value for CONTA_AUTH_TOKENS, which the later steps then have.
+    default: ""
+  cache:
+    description: >-
+      true, false or auto. With auto, nothing is cached where a token or a vault key is set,
+      because other branches and pull requests can read the cache.
+    default: auto
+
+runs:
+  using: composite
+  steps:
+    - id: install
+      shell: bash
+      env:
+        VERSION: ${{ inputs.version || github.action_ref }}
+        SHA256: ${{ inputs.sha256 }}
+        RELEASES: ${{ inputs.releases || format('{0}/{1}/releases/download', github.server_url, github.action_repository) }}
+        TOKEN: ${{ inputs.token }}
+        CACHE: ${{ inputs.cache }}
+      run: bash "$GITHUB_ACTION_PATH/install.sh"
+    - if: steps.install.outputs.cache == 'true'
+      uses: actions/cache@v4
+      with:
+        path: ${{ steps.install.outputs.folder }}
+        key: conta-${{ runner.os }}-${{ hashFiles(inputs.pins) }}
+        restore-keys: conta-${{ runner.os }}-
