@@ -1,25 +1,26 @@
 import { DataError } from "../errors.ts";
 
-export type Bytes = ReadableStream<Uint8Array>;
+/**
+ * A stream whose chunks are lent: each is valid only until the next is asked for, and whoever keeps
+ * one must copy it. Reusing buffers so saves a third of a download's time, and is the reason that
+ * these are not web streams, whose queues read ahead.
+ */
+export type Bytes = AsyncIterable<Uint8Array>;
 
 /** Shows each chunk to `observe` on its way through. */
-export function tap(source: Bytes, observe: (chunk: Uint8Array) => void): Bytes {
-  return source.pipeThrough(
-    new TransformStream({
-      transform(chunk, controller) {
-        observe(chunk);
-        controller.enqueue(chunk);
-      },
-    }),
-  );
+export async function* tap(source: Bytes, observe: (chunk: Uint8Array) => void): Bytes {
+  for await (const chunk of source) {
+    observe(chunk);
+    yield chunk;
+  }
 }
 
 export async function drain(source: Bytes): Promise<void> {
-  await source.pipeTo(new WritableStream());
+  for await (const _chunk of source);
 }
 
-export async function collect(source: AsyncIterable<Uint8Array>): Promise<Buffer<ArrayBuffer>> {
-  return Buffer.concat(await Array.fromAsync(source));
+export async function collect(source: Bytes): Promise<Buffer<ArrayBuffer>> {
+  return Buffer.concat(await Array.fromAsync(source, (chunk) => Buffer.from(chunk)));
 }
 
 /** Reads a stream in pieces of chosen lengths. Disposing it cancels the rest. */
@@ -28,7 +29,7 @@ export class ByteReader implements Disposable {
   #pending: Uint8Array = new Uint8Array();
 
   /** `truncated` is the message for a stream that ends before the bytes asked for. */
-  constructor(source: AsyncIterable<Uint8Array>, readonly truncated: string) {
+  constructor(source: Bytes, readonly truncated: string) {
     this.#chunks = source[Symbol.asyncIterator]();
   }
 
@@ -41,32 +42,40 @@ export class ByteReader implements Disposable {
     return false;
   }
 
-  /** Between one byte and `most` bytes, uncopied. */
-  async some(most: number): Promise<Uint8Array> {
-    if (this.#pending.length === 0 && await this.atEnd()) throw new DataError(this.truncated);
-    const piece = this.#pending.subarray(0, most);
-    this.#pending = this.#pending.subarray(piece.length);
-    return piece;
-  }
-
-  async *pieces(length: number): AsyncGenerator<Uint8Array> {
+  async *pieces(length: number): Bytes {
     for (let left = length; left > 0;) {
-      const piece = await this.some(left);
+      if (this.#pending.length === 0) await this.#refill();
+      const piece = this.#take(left);
       left -= piece.length;
       yield piece;
     }
   }
 
-  async exactly(length: number): Promise<Buffer> {
-    if (length === 0) return Buffer.alloc(0);
-    const first = await this.some(length);
-    return first.length === length
-      ? Buffer.from(first.buffer, first.byteOffset, length)
-      : Buffer.concat([first, await collect(this.pieces(length - first.length))]);
+  /** A copy that the caller may keep, after `prefix`. */
+  async exactly(length: number, prefix: Uint8Array = new Uint8Array()): Promise<Buffer> {
+    const bytes = Buffer.allocUnsafe(prefix.length + length);
+    bytes.set(prefix);
+    for (let filled = prefix.length; filled < bytes.length;) {
+      if (this.#pending.length === 0) await this.#refill();
+      const piece = this.#take(bytes.length - filled);
+      bytes.set(piece, filled);
+      filled += piece.length;
+    }
+    return bytes;
   }
 
   /** Not awaited, since a pending read would hold it up, and its error is already reported. */
   [Symbol.dispose](): void {
     this.#chunks.return?.().catch(() => {});
+  }
+
+  async #refill(): Promise<void> {
+    if (await this.atEnd()) throw new DataError(this.truncated);
+  }
+
+  #take(most: number): Uint8Array {
+    const piece = this.#pending.subarray(0, most);
+    this.#pending = this.#pending.subarray(piece.length);
+    return piece;
   }
 }

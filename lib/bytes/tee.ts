@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { DataError } from "../errors.ts";
 import type { Digests } from "./digests.ts";
-import { type Bytes, drain } from "./streams.ts";
+import { type Bytes, drain, tap } from "./streams.ts";
 import { WorkerHasher } from "./worker_hasher.ts";
 
 const ALGORITHMS = ["sha1", "sha256"];
@@ -10,7 +10,8 @@ const ALGORITHMS = ["sha1", "sha256"];
 const WORKER_THRESHOLD = 24 * 1024 * 1024;
 
 interface Hasher extends Disposable {
-  update(chunk: Uint8Array): void | Promise<void>;
+  /** The same bytes, hashed on their way. */
+  through(source: Bytes): Bytes;
   digests(): string[] | Promise<string[]>;
 }
 
@@ -32,16 +33,10 @@ export async function hashInto(
     ? new WorkerHasher(ALGORITHMS)
     : inlineHasher();
   let size = 0;
-  await sink(source.pipeThrough(
-    new TransformStream<Uint8Array, Uint8Array>({
-      async transform(chunk, controller) {
-        size += chunk.length;
-        if (size > limit) throw new DataError(`runs past its advertised size of ${limit} bytes`);
-        await hasher.update(chunk);
-        controller.enqueue(chunk);
-      },
-    }),
-  ));
+  await sink(hasher.through(tap(source, (chunk) => {
+    size += chunk.length;
+    if (size > limit) throw new DataError(`runs past its advertised size of ${limit} bytes`);
+  })));
   const [sha1, sha256] = await hasher.digests();
   return { sha1, sha256, size };
 }
@@ -49,7 +44,7 @@ export async function hashInto(
 function inlineHasher(): Hasher {
   const hashes = ALGORITHMS.map((algorithm) => createHash(algorithm));
   return {
-    update: (chunk) => hashes.forEach((hash) => hash.update(chunk)),
+    through: (source) => tap(source, (chunk) => hashes.forEach((hash) => hash.update(chunk))),
     digests: () => hashes.map((hash) => hash.digest("hex")),
     [Symbol.dispose]() {},
   };

@@ -7,9 +7,10 @@ import {
   SIGNAL,
   WRITTEN,
 } from "./digest_ring.ts";
+import type { Bytes } from "./streams.ts";
 
 /** Waking a worker costs a system call, so it is woken for this much at a time. */
-const WAKE_BYTES = 512 * 1024;
+const BATCH_BYTES = 512 * 1024;
 
 /** Computes digests on other threads, one each, fed through a shared ring of fixed size. */
 export class WorkerHasher implements Disposable {
@@ -21,7 +22,6 @@ export class WorkerHasher implements Disposable {
   readonly #digests: Promise<string[]>;
   #failure: Error | undefined;
   #written = 0;
-  #announced = 0;
   #disposed = false;
 
   constructor(algorithms: readonly string[]) {
@@ -58,25 +58,25 @@ export class WorkerHasher implements Disposable {
     return WorkerHasher.#ring ??= new Uint8Array(new SharedArrayBuffer(RING_BYTES));
   }
 
-  async update(chunk: Uint8Array): Promise<void> {
-    for (let copied = 0; copied < chunk.length && !this.#disposed;) {
-      const start = this.#written & (RING_BYTES - 1);
-      const length = Math.min(chunk.length - copied, RING_BYTES - start, WAKE_BYTES);
-      const slow = this.#workerInTheWay(length);
-      if (slow) {
-        if (this.#failure) throw this.#failure;
-        await Atomics.waitAsync(this.#counters, slow.counter, slow.done, 100).value;
-        continue;
+  /** Passes on the ring's own batches, so that the disk gets few, large writes with no more copying. */
+  async *through(source: Bytes): Bytes {
+    let filled = 0;
+    for await (const chunk of source) {
+      for (let copied = 0; copied < chunk.length;) {
+        if (filled === 0) await this.#roomForBatch();
+        const piece = chunk.subarray(copied, copied + BATCH_BYTES - filled);
+        if (this.#disposed) throw new ContaError("the hasher is closed");
+        this.#memory.set(piece, (this.#written & (RING_BYTES - 1)) + filled);
+        copied += piece.length;
+        filled = (filled + piece.length) % BATCH_BYTES;
+        if (filled === 0) yield this.#handOver(BATCH_BYTES);
       }
-      this.#memory.set(chunk.subarray(copied, copied + length), start);
-      copied += length;
-      this.#written = (this.#written + length) | 0;
-      if (((this.#written - this.#announced) | 0) >= WAKE_BYTES) this.#announce();
     }
+    if (filled > 0) yield this.#handOver(filled);
   }
 
   async digests(): Promise<string[]> {
-    this.#finish();
+    this.#announce(FINISHED, 1);
     const digests = await this.#digests;
     if (this.#failure) throw this.#failure;
     return digests;
@@ -84,27 +84,29 @@ export class WorkerHasher implements Disposable {
 
   [Symbol.dispose](): void {
     this.#disposed = true;
-    this.#finish();
+    this.#announce(FINISHED, 1);
     for (const worker of this.#workers) worker.terminate();
     WorkerHasher.running = false;
   }
 
-  #workerInTheWay(length: number): { counter: number; done: number } | undefined {
-    for (let counter = FIRST_WORKER; counter < this.#counters.length; counter++) {
+  async #roomForBatch(): Promise<void> {
+    for (let counter = FIRST_WORKER; counter < this.#counters.length && !this.#disposed;) {
+      if (this.#failure) throw this.#failure;
       const done = Atomics.load(this.#counters, counter);
-      if (((this.#written - done) | 0) + length > RING_BYTES) return { counter, done };
+      if (((this.#written - done) | 0) + BATCH_BYTES <= RING_BYTES) counter++;
+      else await Atomics.waitAsync(this.#counters, counter, done, 100).value;
     }
   }
 
-  #finish(): void {
-    this.#announce();
-    Atomics.store(this.#counters, FINISHED, 1);
-    this.#announce();
+  #handOver(length: number): Uint8Array {
+    const start = this.#written & (RING_BYTES - 1);
+    this.#written = (this.#written + length) | 0;
+    this.#announce(WRITTEN, this.#written);
+    return this.#memory.subarray(start, start + length);
   }
 
-  #announce(): void {
-    this.#announced = this.#written;
-    Atomics.store(this.#counters, WRITTEN, this.#written);
+  #announce(counter: number, value: number): void {
+    Atomics.store(this.#counters, counter, value);
     Atomics.add(this.#counters, SIGNAL, 1);
     Atomics.notify(this.#counters, SIGNAL);
   }

@@ -1,6 +1,7 @@
 import type { Transform } from "node:stream";
-import { createGunzip, createGzip } from "node:zlib";
+import { createGzip } from "node:zlib";
 import { DataError, messageOf } from "../errors.ts";
+import { Inflater } from "../runtime/inflater.ts";
 import type { Bytes } from "./streams.ts";
 
 /** Smaller output chunks halve the speed; larger ones raise Deno's peak memory past its limit. */
@@ -10,30 +11,43 @@ export const ENGINE_OPTIONS = { chunkSize: 256 * 1024 };
  * Not `DecompressionStream`: Deno's rejects a file of several members and inflates each input
  * chunk in one allocation, and Bun's is far slower on network-sized chunks.
  */
-export function gunzip(source: Bytes): Bytes {
-  return ReadableStream.from(throughEngine(source, createGunzip(ENGINE_OPTIONS), "gzip"));
+export async function* gunzip(source: Bytes): Bytes {
+  using inflater = new Inflater();
+  const output = Buffer.allocUnsafeSlow(ENGINE_OPTIONS.chunkSize);
+  function* inflate(chunk: Uint8Array, isLast: boolean): Generator<Uint8Array> {
+    for (let input = chunk;;) {
+      const { read, written, failure } = inflater.step(input, output, isLast);
+      if (failure) throw new DataError(`not valid gzip data (${failure})`);
+      input = input.subarray(read);
+      if (written > 0) yield output.subarray(0, written);
+      if (written === output.length) continue;
+      if (input.length > 0) throw new DataError("other data follows the gzip data");
+      return;
+    }
+  }
+  for await (const chunk of source) yield* inflate(chunk, false);
+  yield* inflate(new Uint8Array(), true);
 }
 
 /** Level 9, with no file name or time in the header, as the index contract asks. */
 export function gzip(source: Bytes): Bytes {
-  const engine = createGzip({ ...ENGINE_OPTIONS, level: 9 });
-  return ReadableStream.from(throughEngine(source, engine, "gzip"));
+  return throughEngine(source, createGzip({ ...ENGINE_OPTIONS, level: 9 }), "gzip");
 }
 
 /** Runs `source` through a `node:zlib` stream. An error of the source keeps its identity. */
 export async function* throughEngine(
-  source: AsyncIterable<Uint8Array>,
+  source: Bytes,
   engine: Transform,
   format: string,
 ): AsyncGenerator<Uint8Array> {
   let sourceError: unknown;
-  let cutShort = false;
   let wake = (): void => {};
   engine.on("drain", () => wake()).on("close", () => wake());
   const feeding = (async () => {
     for await (const chunk of source) {
-      if (engine.destroyed) return void (cutShort = true);
-      if (!engine.write(chunk)) await new Promise<void>((resolve) => wake = resolve);
+      if (engine.destroyed) return;
+      // The engine reads its input later, on another thread.
+      if (!engine.write(Buffer.from(chunk))) await new Promise<void>((resolve) => wake = resolve);
     }
     if (!engine.destroyed) engine.end();
   })().catch((error: unknown) => {
@@ -49,5 +63,4 @@ export async function* throughEngine(
   }
   await feeding;
   if (sourceError) throw sourceError;
-  if (cutShort) throw new DataError(`other data follows the ${format} data`);
 }

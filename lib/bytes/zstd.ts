@@ -2,7 +2,7 @@
 // walked here: they accept trailing frames, and Deno's compressor even appends one.
 import { constants, createZstdCompress, createZstdDecompress } from "node:zlib";
 import { DataError } from "../errors.ts";
-import { ByteReader } from "./streams.ts";
+import { ByteReader, type Bytes } from "./streams.ts";
 import { ENGINE_OPTIONS, throughEngine } from "./zlib.ts";
 
 const MAGIC = 0xfd2fb528;
@@ -38,12 +38,12 @@ async function* frame(reader: ByteReader): AsyncGenerator<Uint8Array> {
       throw new DataError("a zstd block has a bad type or size");
     }
     last = (fields & 1) === 1;
-    yield Buffer.concat([header, ...await Array.fromAsync(reader.pieces(type === 1 ? 1 : size))]);
+    yield await reader.exactly(type === 1 ? 1 : size, header);
   }
   if (descriptor & 4) yield await reader.exactly(4);
 }
 
-export function unzstd(source: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+export function unzstd(source: Bytes): AsyncGenerator<Uint8Array> {
   async function* onlyFrame(): AsyncGenerator<Uint8Array> {
     using reader = new ByteReader(source, TRUNCATED);
     yield* frame(reader);
@@ -54,7 +54,7 @@ export function unzstd(source: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8A
   return throughEngine(onlyFrame(), createZstdDecompress(ENGINE_OPTIONS), "zstd");
 }
 
-export async function* zstd(source: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+export async function* zstd(source: Bytes): AsyncGenerator<Uint8Array> {
   const engine = createZstdCompress({
     ...ENGINE_OPTIONS,
     params: { [constants.ZSTD_c_compressionLevel]: 9 },

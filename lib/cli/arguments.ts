@@ -99,7 +99,7 @@ async function unknownCommand(words: readonly string[]): Promise<UsageError> {
 }
 
 async function suggestion(typed: string, names: readonly string[]): Promise<string> {
-  const { distance } = await import("fastest-levenshtein");
+  const { default: distance } = await import("leven");
   const lower = typed.toLowerCase();
   const letters = (text: string): string => [...text].sort().join("");
   // Swapped letters count as two edits, though they are the commonest slip.

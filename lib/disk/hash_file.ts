@@ -11,6 +11,6 @@ export function hashFile(
   gzipped: boolean,
   { task, sink }: { task?: Task; sink?: (bytes: Bytes) => Promise<void> } = {},
 ): Promise<Digests> {
-  const stored = task ? tap(file.stream(), (chunk) => task.advance(chunk.length)) : file.stream();
+  const stored = task ? tap(file.chunks(), (chunk) => task.advance(chunk.length)) : file.chunks();
   return hashInto(gzipped ? gunzip(stored) : stored, sink, { expected: file.stats.size });
 }

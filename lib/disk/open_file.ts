@@ -9,12 +9,11 @@ import {
   statSync,
 } from "node:fs";
 import type { Digests } from "../bytes/digests.ts";
-import type { Bytes } from "../bytes/streams.ts";
 import { breathe } from "../concurrency.ts";
 import { bestEffort, causeOf, ContaError } from "../errors.ts";
 import { quote } from "../text.ts";
 
-const CHUNK_BYTES = 256 * 1024;
+const CHUNK_BYTES = 512 * 1024;
 
 /** A regular file held by descriptor, so that what was checked is what gets read. */
 export class OpenFile implements Disposable {
@@ -46,10 +45,10 @@ export class OpenFile implements Disposable {
   /** Up to `length` bytes from `position`; fewer only at the end of the file. */
   read(position: number, length: number): Buffer<ArrayBuffer> {
     const buffer = Buffer.allocUnsafeSlow(length);
-    return buffer.subarray(0, this.readInto(buffer, position));
+    return buffer.subarray(0, this.#readInto(buffer, position));
   }
 
-  readInto(buffer: Uint8Array, position: number): number {
+  #readInto(buffer: Uint8Array, position: number): number {
     // A cancelled stream may still pull once, and the descriptor's number may be in use again.
     if (this.#closed) throw new ContaError(`${quote(this.path)} is closed`);
     let filled = 0;
@@ -62,17 +61,14 @@ export class OpenFile implements Disposable {
   }
 
   async *chunks(start = 0, end = this.stats.size): AsyncGenerator<Uint8Array> {
+    const buffer = Buffer.allocUnsafeSlow(Math.max(0, Math.min(CHUNK_BYTES, end - start)));
     for (let position = start; position < end;) {
-      const chunk = this.read(position, Math.min(CHUNK_BYTES, end - position));
-      if (chunk.length === 0) return;
-      position += chunk.length;
-      yield chunk;
+      const count = this.#readInto(buffer.subarray(0, end - position), position);
+      if (count === 0) return;
+      position += count;
+      yield buffer.subarray(0, count);
       await breathe();
     }
-  }
-
-  stream(): Bytes {
-    return ReadableStream.from(this.chunks());
   }
 
   /** Ignores ctime, which a rename or an unlink by another process moves without harm. */

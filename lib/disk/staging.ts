@@ -122,8 +122,9 @@ export class StagedFile implements Disposable {
   }
 
   /** An arrow, so that it can be handed to the tee as its sink. */
-  readonly fill = (bytes: Bytes): Promise<void> =>
-    bytes.pipeTo(new WritableStream({ write: (chunk) => this.write(chunk) }));
+  readonly fill = async (bytes: Bytes): Promise<void> => {
+    for await (const chunk of bytes) this.write(chunk);
+  };
 
   /** Has the kernel copy or clone `source`. The mode stays, and the mtime is now. */
   async copyFrom(source: string): Promise<void> {

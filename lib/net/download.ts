@@ -151,7 +151,7 @@ function bodyOf(
     }
   }
 
-  async function* cut(source: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  async function* cut(source: Bytes): AsyncGenerator<Uint8Array> {
     const { start, end } = wanted.span ?? { start: 0, end: Infinity };
     let position = 0;
     for await (const chunk of source) {
@@ -166,6 +166,6 @@ function bodyOf(
     }
   }
 
-  if (decode) return ReadableStream.from(cut(gunzip(ReadableStream.from(wire()))));
-  return ReadableStream.from(wanted.span && whole && reply.status !== 304 ? cut(wire()) : wire());
+  if (decode) return cut(gunzip(wire()));
+  return wanted.span && whole && reply.status !== 304 ? cut(wire()) : wire();
 }

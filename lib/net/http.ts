@@ -39,6 +39,7 @@ export function httpTransport({ timeoutSeconds, noProxy }: Config): Transport {
 
     const body = response.body?.getReader();
     let received = 0;
+    let lent: Uint8Array | undefined;
     finished = !body;
     return {
       status: response.status,
@@ -46,6 +47,7 @@ export function httpTransport({ timeoutSeconds, noProxy }: Config): Transport {
       url,
       async read() {
         if (!body) return undefined;
+        if (lent) release(lent);
         try {
           const { value, done } = await watchdog.during(() => body.read());
           // An abort can look like a clean end.
@@ -53,7 +55,7 @@ export function httpTransport({ timeoutSeconds, noProxy }: Config): Transport {
           finished = done;
           received += value?.length ?? 0;
           watchdog.credit(value?.length ?? 0);
-          return value;
+          return lent = value;
         } catch {
           const [kind, what]: [FailureKind, string] = !watchdog.fired
             ? ["cut", "the connection was cut"]
@@ -67,6 +69,13 @@ export function httpTransport({ timeoutSeconds, noProxy }: Config): Transport {
       [Symbol.dispose]: close,
     };
   };
+}
+
+/** Frees a chunk now, so that the next one reuses its memory instead of faulting in fresh pages. */
+function release({ buffer, byteLength }: Uint8Array): void {
+  if (buffer instanceof ArrayBuffer && byteLength > 0 && buffer.byteLength === byteLength) {
+    buffer.transfer(0);
+  }
 }
 
 /**

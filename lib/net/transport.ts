@@ -18,7 +18,7 @@ export interface Reply extends Disposable {
   url: URL;
   /** The host whose credential was sent on the way, if any. */
   realm?: string;
-  /** The next chunk of the body, or undefined at its end. */
+  /** The next chunk of the body, or undefined at its end. It is lent until the next call. */
   read(): Promise<Uint8Array | undefined>;
 }
 

@@ -12,7 +12,7 @@ import { digestTree, type TreeSink } from "./tree.ts";
  * hash. `sinkFor` may refuse the envelope, or say where the content goes; its root is the path "".
  */
 export async function decodeObject(
-  source: AsyncIterable<Uint8Array>,
+  source: Bytes,
   expected: string,
   sinkFor?: (envelope: Envelope) => TreeSink,
 ): Promise<Envelope> {
@@ -28,7 +28,7 @@ export async function decodeObject(
     const write = (bytes: Bytes): Promise<void> =>
       sink ? sink.file("", executable, bytes) : drain(bytes);
     found = hashOfFile(
-      await hashInto(ReadableStream.from(decoded), write, { expected: decodedSize }),
+      await hashInto(decoded, write, { expected: decodedSize }),
       executable,
     );
   } else {
@@ -44,7 +44,7 @@ export async function decodeObject(
 
 async function* exactly(
   size: number,
-  source: AsyncIterable<Uint8Array>,
+  source: Bytes,
 ): AsyncGenerator<Uint8Array> {
   let count = 0;
   for await (const chunk of source) {

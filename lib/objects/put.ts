@@ -1,5 +1,6 @@
 import { lstatSync, type Stats } from "node:fs";
 import { join } from "node:path";
+import { type Bytes, tap } from "../bytes/streams.ts";
 import { hashInto } from "../bytes/tee.ts";
 import { zstd } from "../bytes/zstd.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
@@ -37,7 +38,7 @@ export async function hashObject(path: string, reporter: Reporter): Promise<stri
   const stats = rootStats(path);
   using task = reporter.task(`hashing ${printable(path)}`, sizeOf(path, stats));
   if (stats.isDirectory()) return await digestTree(entriesOf(path, task));
-  const bytes = ReadableStream.from(contentOf(rawName(path), stats, task));
+  const bytes = contentOf(rawName(path), stats, task);
   return hashOfFile(
     await hashInto(bytes, undefined, { expected: stats.size }),
     isExecutable(stats),
@@ -84,18 +85,12 @@ export async function putObject(
 
 async function encode(path: string, staged: StagedFile, task: Task): Promise<void> {
   const stats = rootStats(path);
-  const payload = (task?: Task): AsyncIterable<Uint8Array> =>
+  const payload = (task?: Task): Bytes =>
     stats.isFile() ? contentOf(rawName(path), stats, task) : writeTar(entriesOf(path, task));
   let decodedSize = 0;
-  async function* counted(): AsyncGenerator<Uint8Array> {
-    for await (const chunk of payload(task)) {
-      decodedSize += chunk.length;
-      yield chunk;
-    }
-  }
   // The envelope comes first and states the payload's length, so that has to be found out.
   using compressed = await StagedFile.scratch(staged.place);
-  await compressed.fill(ReadableStream.from(zstd(counted())));
+  await compressed.fill(zstd(tap(payload(task), (chunk) => decodedSize += chunk.length)));
   const saves = compressed.size < decodedSize;
   staged.write(formatEnvelope({
     kind: stats.isFile() ? "file" : "directory",
@@ -105,7 +100,7 @@ async function encode(path: string, staged: StagedFile, task: Task): Promise<voi
     payloadSize: saves ? compressed.size : decodedSize,
   }));
   using frame = compressed.open();
-  await staged.fill(saves ? frame.stream() : ReadableStream.from(payload()));
+  await staged.fill(saves ? frame.chunks() : payload());
 }
 
 async function readBack(path: string, hash: string, meaning: string, next: string): Promise<void> {

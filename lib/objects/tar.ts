@@ -1,5 +1,5 @@
 // Tree entries to and from a tar stream.
-import { ByteReader } from "../bytes/streams.ts";
+import { ByteReader, type Bytes } from "../bytes/streams.ts";
 import { quoteRaw, rawBytes, type RawName } from "../disk/raw_names.ts";
 import { DataError } from "../errors.ts";
 import { quote } from "../text.ts";
@@ -30,7 +30,7 @@ function isZero(bytes: Buffer): boolean {
   return bytes.equals(ZEROS.subarray(0, bytes.length));
 }
 
-export async function* readTar(source: AsyncIterable<Uint8Array>): AsyncGenerator<TreeEntry> {
+export async function* readTar(source: Bytes): AsyncGenerator<TreeEntry> {
   using reader = new ByteReader(
     source,
     "the tar stream is cut short: it must end with two zero blocks",

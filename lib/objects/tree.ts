@@ -1,6 +1,7 @@
 // The normalised tree. A tar stream and a local folder both come through here, so the limits, the
 // hash and what is written to disk all rest on the same entries.
 import { createHash } from "node:crypto";
+import { type Bytes, drain, tap } from "../bytes/streams.ts";
 import { breathe } from "../concurrency.ts";
 import { quoteRaw, type RawName } from "../disk/raw_names.ts";
 import { DataError } from "../errors.ts";
@@ -21,14 +22,14 @@ export type TreeEntry =
     | { kind: "directory" }
     | { kind: "symlink"; target: RawName }
     /** `content` must be read before the next entry is asked for. */
-    | { kind: "file"; executable: boolean; size: number; content: AsyncIterable<Uint8Array> }
+    | { kind: "file"; executable: boolean; size: number; content: Bytes }
   );
 
 /** Is told of each node once, parents first. */
 export interface TreeSink {
   directory(path: RawName): void;
   symlink(path: RawName, target: RawName): void;
-  file(path: RawName, executable: boolean, content: AsyncIterable<Uint8Array>): Promise<void>;
+  file(path: RawName, executable: boolean, content: Bytes): Promise<void>;
 }
 
 type Folder = Map<RawName, Folder | Child>;
@@ -114,16 +115,10 @@ async function digestFile(
   { executable, size, content }: TreeEntry & { kind: "file" },
   sink?: TreeSink,
 ): Promise<string> {
-  // Not the tee: a member needs one digest, and a stream each would cost more than small files do.
+  // Not the tee: a member needs only one digest.
   const hash = createHash("sha256");
-  async function* hashed(): AsyncGenerator<Uint8Array> {
-    for await (const chunk of content) {
-      hash.update(chunk);
-      yield chunk;
-    }
-  }
-  if (sink) await sink.file(path, executable, hashed());
-  else for await (const chunk of content) hash.update(chunk);
+  const hashed = tap(content, (chunk) => hash.update(chunk));
+  await (sink ? sink.file(path, executable, hashed) : drain(hashed));
   return hashOfFile({ sha256: hash.digest("hex"), size }, executable);
 }
 

@@ -1,5 +1,6 @@
 import * as fs from "node:fs";
 import { promisify } from "node:util";
+import type { Bytes } from "../bytes/streams.ts";
 import { mapUntilFailure } from "../concurrency.ts";
 import { quoteRaw, type RawName, rawName, systemPath } from "../disk/raw_names.ts";
 import type { StagedTree } from "../disk/staging.ts";
@@ -56,7 +57,7 @@ export class TreeWriter implements TreeSink {
   async file(
     path: RawName,
     executable: boolean,
-    content: AsyncIterable<Uint8Array>,
+    content: Bytes,
   ): Promise<void> {
     const fd = this.#at(path, (full) => fs.openSync(full, "wx", executable ? 0o777 : 0o666));
     try {

@@ -50,7 +50,7 @@ export async function sourceState(
     if (end - start !== manifest.bytes) return "replaced";
     const measure = async (): Promise<Digests> => {
       const { hashInto } = await import("../bytes/tee.ts");
-      return hashInto(ReadableStream.from(file.chunks(start, end)), undefined, {
+      return hashInto(file.chunks(start, end), undefined, {
         expected: end - start,
       });
     };

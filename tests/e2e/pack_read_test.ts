@@ -9,7 +9,7 @@ import {
   push,
   WRITER,
 } from "../support/vaults.ts";
-import { CONFORMANCE, e2e } from "../support/world.ts";
+import { CONFORMANCE, e2e, until } from "../support/world.ts";
 
 const json = async (w, args) => JSON.parse((await w.ok([...args, "--json"])).out);
 const lines = async (w, args) => (await w.ok(args)).out.split("\n").slice(0, -1);
@@ -283,8 +283,11 @@ e2e(
     await w.sh(
       "cp -r vault theirs; conta pack compact --key-file other theirs; cp -r theirs/bare/keys vault/bare",
     );
+    // Packs of one commit are told apart by the second in which they were written.
+    const [theirs] = w.files("theirs/bare/packs/snapshots");
+    await until(() => Date.now() / 1000 > parseInt(theirs) + 1);
     await w.sh(
-      `sleep 1; conta pack compact ${WRITER} vault; for d in snapshots indexes/snapshots; do cp theirs/bare/packs/$d/* vault/bare/packs/$d; done`,
+      `conta pack compact ${WRITER} vault; for d in snapshots indexes/snapshots; do cp theirs/bare/packs/$d/* vault/bare/packs/$d; done`,
     );
     new Forger(w).relist();
     assert.equal(packsIn(w, "indexes/snapshots").length, 2);

@@ -101,7 +101,10 @@ export class Host {
   #record(text: string): Seen {
     const [first, ...lines] = text.trim().split("\r\n");
     const [method, target] = first.split(" ");
-    const headers = new Headers(lines.map((line) => line.split(/: ?(.*)/).slice(0, 2)));
+    const headers = new Headers();
+    for (const [name, value] of lines.map((line) => line.split(/: ?(.*)/))) {
+      headers.append(name, value);
+    }
     const path = decodeURIComponent(target.split("?")[0]);
     const nth = this.requests.filter((other) => other.path === path).length;
     const request = { method, path, target, headers, nth, at: Date.now(), sent: 0 };
