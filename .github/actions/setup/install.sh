@@ -12,8 +12,8 @@ case $RUNNER_OS-$RUNNER_ARCH in
   *) fail "conta has no release for $RUNNER_OS on $RUNNER_ARCH" ;;
 esac
 case $CACHE in
-  true | false) cache=$CACHE ;;
-  auto) if [ -n "$TOKEN${CONTA_AUTH_TOKENS-}${HF_TOKEN-}${CONTA_PACK_KEY-}" ]; then cache=false; else cache=true; fi ;;
+  true | false) saves=$CACHE ;;
+  auto) if [ -n "$TOKEN${CONTA_AUTH_TOKENS-}${HF_TOKEN-}${CONTA_PACK_KEY-}" ]; then saves=false; else saves=true; fi ;;
   *) fail "the input cache must be true, false or auto" ;;
 esac
 
@@ -30,4 +30,4 @@ tar -xzf "$folder/$archive" -C "$folder" conta
 
 echo "$folder" >> "$GITHUB_PATH"
 if [ -n "$TOKEN" ]; then echo "CONTA_AUTH_TOKENS=${TOKEN//[$'\r\n']/;}" >> "$GITHUB_ENV"; fi
-printf 'cache=%s\nfolder=%s\n' "$cache" "$("$folder/conta" cache dir)" >> "$GITHUB_OUTPUT"
+printf 'cache=%s\nfolder=%s\n' "$saves" "$("$folder/conta" cache dir)" >> "$GITHUB_OUTPUT"

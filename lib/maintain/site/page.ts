@@ -18,7 +18,7 @@ const STYLE = `
 body { max-width: 76rem; margin: 0 auto; padding: 1.5rem 1rem; font: 15px/1.45 system-ui, sans-serif; }
 body { background: var(--page); color: var(--text); }
 header { display: flex; flex-wrap: wrap; gap: .5rem 3rem; justify-content: space-between; margin-bottom: 1.25rem; }
-header > * { min-width: 0; }
+header > * { min-width: 0; align-self: start; }
 h1 { margin: 0; font-size: 1.5rem; }
 p { margin: .5rem 0; }
 a { color: var(--link); }
@@ -38,7 +38,7 @@ th button { min-width: 0; padding: 0; background: none; border: 0; white-space: 
 #blobs { width: 100%; }
 #blobs tbody tr:hover { background: var(--tint); }
 #more { margin-top: 1rem; }
-.name { width: 50%; overflow-wrap: anywhere; }
+.name { width: 46%; overflow-wrap: anywhere; }
 .name code { display: block; user-select: all; }
 .number { text-align: right; font-variant-numeric: tabular-nums; }
 .number, .date, .file { white-space: nowrap; }
@@ -94,7 +94,7 @@ ${GENERATOR_TAG}
       <th data-sort="description"><button type="button">Description</button>
       <th data-sort="size" class="number"><button type="button">File size</button>
       <th data-sort="date"><button type="button">First indexed</button>
-      <th>Downloads<th>conta get
+      <th>Downloads<th>Command
     </thead>
     <tbody></tbody>
   </table>
