@@ -19,10 +19,7 @@ export async function parseArguments(args: readonly string[]): Promise<Arguments
   for (let at = 0; at < rest.length && !command;) {
     const arg = rest[at];
     if (arg.startsWith("-")) {
-      const option = GLOBAL_OPTIONS.find(({ name, short }) =>
-        arg === `--${name}` || arg === `-${short}`
-      );
-      at += option?.value ? 2 : 1;
+      at += isFollowedByValue(arg) ? 2 : 1;
     } else if (arg === "help" && words.length === 0) {
       rest[at] = "--help";
     } else {
@@ -36,6 +33,14 @@ export async function parseArguments(args: readonly string[]): Promise<Arguments
     return { command, words, operands: rest, options: new Map() };
   }
   return { command, words, ...await parseOptions(rest, command) };
+}
+
+/** In a cluster such as -qC, the first letter that takes a value takes the rest, if there is any. */
+function isFollowedByValue(arg: string): boolean {
+  const valued = GLOBAL_OPTIONS.filter(({ value }) => value);
+  if (arg.startsWith("--")) return valued.some(({ name }) => arg === `--${name}`);
+  const first = [...arg].findIndex((letter) => valued.some(({ short }) => short === letter));
+  return first === arg.length - 1;
 }
 
 export function commandsIn(group: readonly string[]): Command[] {

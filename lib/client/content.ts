@@ -1,7 +1,8 @@
 // Ways to read verified content. Each fails if the file is edited under it.
 import type { Content } from "../disk/open_file.ts";
 
-async function* chunksOf({ file, gzipped }: Content): AsyncGenerator<Uint8Array> {
+async function* chunksOf({ file, gzipped, inflated }: Content): AsyncGenerator<Uint8Array> {
+  if (inflated) return yield* inflated;
   const chunks = gzipped ? (await import("../bytes/zlib.ts")).gunzip(file.chunks()) : file.chunks();
   for await (const chunk of chunks) {
     file.assertUnchanged();

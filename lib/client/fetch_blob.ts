@@ -3,7 +3,8 @@ import type { Digests } from "../bytes/digests.ts";
 import { type Bytes, tap } from "../bytes/streams.ts";
 import { hashInto } from "../bytes/tee.ts";
 import { gunzip } from "../bytes/zlib.ts";
-import { Content, OpenFile } from "../disk/open_file.ts";
+import { type Content, OpenFile } from "../disk/open_file.ts";
+import { Spool } from "../disk/spool.ts";
 import { StagedFile, sweep } from "../disk/staging.ts";
 import { ContaError, DataError, NotListedError } from "../errors.ts";
 import type { Copy, Entry } from "../index_format/published.ts";
@@ -108,7 +109,8 @@ async function receiveGzip(
 ): Promise<Content> {
   const place = client.cache.place("tmp");
   using staged = await StagedFile.create(place, { mode: 0o444 });
-  using plain = await StagedFile.scratch(place);
+  using scope = new DisposableStack();
+  const plain = scope.use(new Spool(place, copy.rawSize));
   const digests = await verify(
     client,
     entry,
@@ -116,8 +118,14 @@ async function receiveGzip(
     tap(body, (chunk) => staged.write(chunk)),
     plain,
   );
-  await staged.publish(join(client.cache.root, `${entry.sha1}.gz`));
-  return new Content(plain.open(), digests);
+  const content = await staged.publishContent(
+    join(client.cache.root, `${entry.sha1}.gz`),
+    digests,
+    true,
+  );
+  content.inflated = plain;
+  scope.move();
+  return content;
 }
 
 async function verify(
@@ -125,7 +133,7 @@ async function verify(
   entry: Entry,
   copy: Copy,
   body: Bytes,
-  plain: StagedFile,
+  plain: StagedFile | Spool,
 ): Promise<Digests> {
   const digests = await hashInto(copy.gzipped ? gunzip(body) : body, plain.fill, {
     limit: copy.rawSize,

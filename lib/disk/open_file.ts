@@ -9,6 +9,7 @@ import {
   statSync,
 } from "node:fs";
 import type { Digests } from "../bytes/digests.ts";
+import type { Bytes } from "../bytes/streams.ts";
 import { breathe } from "../concurrency.ts";
 import { bestEffort, causeOf, ContaError } from "../errors.ts";
 import { quote } from "../text.ts";
@@ -99,11 +100,15 @@ export class OpenFile implements Disposable {
 
 /** An open file whose content has been verified. */
 export class Content implements Disposable {
+  /** Its plain bytes, to be read once, where the download has just inflated them. */
+  inflated?: Bytes & Disposable;
+
   /** `digests` describe the inflated bytes where the file is `gzipped`. */
   constructor(readonly file: OpenFile, readonly digests: Digests, readonly gzipped = false) {}
 
   [Symbol.dispose](): void {
     this.file[Symbol.dispose]();
+    this.inflated?.[Symbol.dispose]();
   }
 }
 

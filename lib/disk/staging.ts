@@ -154,12 +154,12 @@ export class StagedFile implements Disposable {
   }
 
   /** Publishes and keeps hold of the file, which another process may remove at any moment. */
-  async publishContent(target: string, digests: Digests): Promise<Content> {
+  async publishContent(target: string, digests: Digests, gzipped = false): Promise<Content> {
     using scope = new DisposableStack();
     const file = scope.use(this.open(target));
     await this.publish(target);
     scope.move();
-    return new Content(file, digests);
+    return new Content(file, digests, gzipped);
   }
 
   /** The second half of `publish`, for callers that `sync` several files before naming any. */

@@ -40,6 +40,23 @@ e2e("wrong usage exits 2 and says what was probably meant", async (w) => {
   ) await w.fails(args, 2, message, { env });
 });
 
+e2e("an option before the command may be spelled in any usual way", async (w) => {
+  w.write("subj/.keep", "");
+  for (
+    const spelling of [
+      "-C subj",
+      "-Csubj",
+      "-qC subj",
+      "-qCsubj",
+      "--directory subj",
+      "--directory=subj",
+    ]
+  ) {
+    const { out } = await w.ok(`${spelling} cache dir`, { env: { CONTA_CACHE: "here" } });
+    assert.equal(out, `${w.dir}/subj/here\n`);
+  }
+});
+
 e2e("a .env in the working directory is not read", async (w) => {
   w.write(".env", "CONTA_TIMEOUT=soon\n");
   w.write("bunfig.toml", 'preload = ["./absent.js"]\n');
