@@ -1,7 +1,7 @@
 import { Cache } from "../cache/cache.ts";
 import type { Context } from "../cache/context.ts";
 import type { Config } from "../config.ts";
-import { mapAll } from "../concurrency.ts";
+import { mapAll, Slots } from "../concurrency.ts";
 import type { Content } from "../disk/open_file.ts";
 import type { Network } from "../net/network.ts";
 import type { Reporter } from "../reporter.ts";
@@ -16,11 +16,14 @@ import { type BlobReference, formatReference, type Reference } from "./reference
 export class Client implements Context {
   readonly cache: Cache;
   readonly local: LocalCopies;
+  /** Held from a blob's lock to its last byte, so the next request leaves while that one is synced. */
+  readonly transfers: Slots;
   #network: Promise<Network> | undefined;
   #indexes: Promise<Indexes> | undefined;
 
   constructor(readonly config: Config, readonly reporter: Reporter) {
     this.cache = new Cache(config.cache);
+    this.transfers = new Slots(config.jobs);
     this.local = new LocalCopies(config, this.cache, reporter);
   }
 
@@ -65,7 +68,7 @@ export class Client implements Context {
   async paths(references: readonly Reference[]): Promise<string[]> {
     const distinct = new Map(references.map((each) => [formatReference(each), each]));
     const paths = new Map(
-      await mapAll([...distinct], this.config.jobs, async ([text, reference]) => {
+      await mapAll([...distinct], 2 * this.config.jobs, async ([text, reference]) => {
         return [text, await this.#path(reference)] as const;
       }),
     );

@@ -62,6 +62,12 @@ async function fetchEntry(
   form: Form,
 ): Promise<Content> {
   const { cache, config, reporter } = client;
+  const makeWay = await client.transfers.take();
+  using _turn = { [Symbol.dispose]: makeWay };
+  async function* thenMakeWay(body: Bytes): Bytes {
+    yield* body;
+    makeWay();
+  }
   using lock = await cache.lock(entry.sha1, config.timeoutSeconds, reporter);
   const arrived = await client.local.find(entry.sha1, { kind: "sha256", hex: entry.sha256 }, form);
   if (arrived) return arrived;
@@ -79,7 +85,7 @@ async function fetchEntry(
       turn,
       copy.url,
       wanted,
-      (body) => receive(client, entry, copy, body),
+      (body) => receive(client, entry, copy, thenMakeWay(body)),
     );
     cache.noteBlobUse(content.digests);
     const took = formatDuration(performance.now() - started);

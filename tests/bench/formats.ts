@@ -1,7 +1,7 @@
 // Objects and the URL cache.
 import { blob } from "../support/blobs.ts";
 import { settle } from "../support/world.ts";
-import { MIB, modelData, type Rig, table } from "./rig.ts";
+import { CONTAS, formatMs, median, MIB, modelData, type Rig, row, table } from "./rig.ts";
 
 export async function formats(rig: Rig): Promise<void> {
   const data = modelData(200 * MIB, "tree");
@@ -36,10 +36,12 @@ export async function formats(rig: Rig): Promise<void> {
     repeat: 20,
     check: "cmp $(uniq stdout) www/warm.nc",
   });
-  await rig.compare(
-    "warm `fetch --immutable`, against the executable's warm `path`",
-    "1.5",
-    warm(rig.command[0], commands[0]),
-    (conta) => warm(conta, commands[1]),
-  );
+  const cells: string[] = [];
+  for (const conta of CONTAS) {
+    const [path, fetch] = (await rig.race(commands.map((command) => warm(conta, command)))).map(
+      median,
+    );
+    cells.push(`${(fetch / path).toFixed(2)} (${formatMs(fetch)})`);
+  }
+  row("warm `fetch --immutable`", "its own warm `path`", ...cells, "1.5");
 }

@@ -10,7 +10,7 @@ export const EXECUTABLE = Deno.env.get("CONTA_BIN") ?? `${PROJECT}/dist/conta`;
 /** As shell words. The executable comes first in every table. */
 export const CONTAS = [EXECUTABLE, RUNTIMES.deno.join(" ")];
 
-const ROUNDS = Number(Deno.env.get("BENCH_ROUNDS") ?? 7);
+const ROUNDS = Number(Deno.env.get("BENCH_ROUNDS") ?? 11);
 
 /** Like a glTF binary: textures that do not compress, between vertices and indices that do. */
 export function modelData(size: number, seed: string): Buffer {
@@ -119,7 +119,11 @@ export class Rig extends World {
   async race(contestants: readonly Contestant[], rounds = ROUNDS): Promise<number[][]> {
     const times: number[][] = contestants.map(() => []);
     for (let round = 0; round < rounds; round++) {
-      for (const [at, each] of contestants.entries()) times[at].push(await this.time(each));
+      // A run inherits the memory that the last one freed, so nobody always follows the same one.
+      const order = [...contestants.entries()];
+      for (const [at, each] of round % 2 ? order.reverse() : order) {
+        times[at].push(await this.time(each));
+      }
     }
     return times;
   }
