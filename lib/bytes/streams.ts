@@ -51,11 +51,13 @@ export class ByteReader implements Disposable {
     }
   }
 
-  /** A copy that the caller may keep, after `prefix`. */
-  async exactly(length: number, prefix: Uint8Array = new Uint8Array()): Promise<Buffer> {
-    const bytes = Buffer.allocUnsafe(prefix.length + length);
-    bytes.set(prefix);
-    for (let filled = prefix.length; filled < bytes.length;) {
+  /** A copy that the caller may keep. */
+  exactly(length: number): Promise<Buffer> {
+    return this.fill(Buffer.allocUnsafe(length));
+  }
+
+  async fill(bytes: Buffer): Promise<Buffer> {
+    for (let filled = 0; filled < bytes.length;) {
       if (this.#pending.length === 0) await this.#refill();
       const piece = this.#take(bytes.length - filled);
       bytes.set(piece, filled);

@@ -42,12 +42,15 @@ export async function* throughEngine(
 ): AsyncGenerator<Uint8Array> {
   let sourceError: unknown;
   let wake = (): void => {};
-  engine.on("drain", () => wake()).on("close", () => wake());
+  engine.on("close", () => wake());
   const feeding = (async () => {
     for await (const chunk of source) {
       if (engine.destroyed) return;
-      // The engine reads its input later, on another thread.
-      if (!engine.write(Buffer.from(chunk))) await new Promise<void>((resolve) => wake = resolve);
+      // The chunk is only lent, and the engine reads it later.
+      await new Promise<void>((resolve) => {
+        wake = resolve;
+        engine.write(chunk, () => resolve());
+      });
     }
     if (!engine.destroyed) engine.end();
   })().catch((error: unknown) => {

@@ -30,15 +30,18 @@ async function* frame(reader: ByteReader): AsyncGenerator<Uint8Array> {
   }
   yield Buffer.concat([start, window, dictionary, contentSize]);
 
+  const block = Buffer.allocUnsafeSlow(3 + BLOCK_LIMIT);
   for (let last = false; !last;) {
-    const header = await reader.exactly(3);
+    const header = await reader.fill(block.subarray(0, 3));
     const fields = header.readUIntLE(0, 3);
     const [type, size] = [fields >> 1 & 3, fields >> 3];
     if (type === 3 || size > BLOCK_LIMIT) {
       throw new DataError("a zstd block has a bad type or size");
     }
     last = (fields & 1) === 1;
-    yield await reader.exactly(type === 1 ? 1 : size, header);
+    const end = 3 + (type === 1 ? 1 : size);
+    await reader.fill(block.subarray(3, end));
+    yield block.subarray(0, end);
   }
   if (descriptor & 4) yield await reader.exactly(4);
 }

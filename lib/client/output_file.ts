@@ -61,11 +61,12 @@ export class OutputFiles {
     // The kernel copies by name, which proves nothing unless the name led to this file throughout.
     const { file, gzipped } = content;
     if (!gzipped && file.isStillAtPath()) {
-      await staged.copyFrom(file.path);
+      const wasRemoved = (): boolean => statIfAny(file.path)?.ino !== file.stats.ino;
+      await staged.copyFrom(file.path).catch((error: unknown) => {
+        if (!wasRemoved()) throw error;
+      });
       file.assertUnchanged();
-      if (statIfAny(file.path)?.ino !== file.stats.ino) {
-        return await this.write(content, path, executable);
-      }
+      if (wasRemoved()) return await this.write(content, path, executable);
     } else {
       await pour(content, (chunk) => staged.write(chunk));
     }

@@ -48,6 +48,8 @@ export interface Contestant {
 
 export class Rig extends World {
   url = "";
+  /** nginx has to outlive the longest section. */
+  override hungAfterMs = 3_600_000;
 
   /** Serves `www/` three ways: at full speed, at /capped/ and at /far/. */
   static async start(): Promise<Rig> {

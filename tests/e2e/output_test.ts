@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { utimesSync } from "node:fs";
+import { sleep } from "../../lib/concurrency.ts";
 import { blob } from "../support/blobs.ts";
-import { e2e } from "../support/world.ts";
+import { e2e, until } from "../support/world.ts";
 
 const a = blob("a.bin");
 const b = blob("b.bin");
@@ -112,3 +113,19 @@ e2e("a full output disk is named, and leaves the old file", async (w) => {
   }
   assert.deepEqual(w.contents("out"), new Map([["file", "old"]]));
 }, ["root"]);
+
+e2e("-o still delivers when the cached file is pruned just as the copy starts", async (w) => {
+  const pruned = blob("pruned");
+  w.store([pruned], { gzip: false });
+  const path = (await w.ok(`path ${pruned.sha256}`)).out.trim();
+  const slowOpens = ["-P", path, "-e", "trace=openat", "-e", "inject=openat:delay_enter=1000000"];
+  const running = w.start(`get ${pruned.sha256} -o out/file`, {
+    under: ["strace", "-f", "-o", "/dev/null", ...slowOpens],
+  });
+  await until(() => w.files("out").length > 0);
+  await sleep(300);
+  w.remove(path);
+  const { code, err } = await running.done;
+  assert.equal(code, 0, err);
+  assert.deepEqual([w.files("out"), w.read("out/file")], [["file"], pruned.bytes]);
+}, ["strace"]);

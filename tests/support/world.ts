@@ -92,6 +92,7 @@ export async function until(condition: () => unknown, what = String(condition)):
 export class World implements Disposable {
   readonly dir = fs.realpathSync(Deno.makeTempDirSync({ prefix: "conta-test-" }));
   readonly cache = join(this.dir, "cache");
+  hungAfterMs = 240_000;
   readonly cleanup = new DisposableStack();
   readonly env: Record<string, string> = {
     PATH: `${join(this.dir, ".bin")}:${Deno.env.get("PATH")}`,
@@ -147,7 +148,7 @@ export class World implements Disposable {
         child.kill(signal);
       } catch { /* It has ended. */ }
     };
-    const hung = setTimeout(() => kill("SIGKILL"), 240_000);
+    const hung = setTimeout(() => kill("SIGKILL"), this.hungAfterMs);
     if (!this.cleanup.disposed) this.cleanup.defer(() => kill("SIGKILL"));
     let err = "";
     const reading = child.stderr.pipeThrough(new TextDecoderStream())
