@@ -58,7 +58,10 @@ export async function* throughEngine(
     engine.destroy();
   });
   try {
-    yield* engine;
+    for await (const chunk of engine) {
+      yield chunk;
+      releaseIfSpent(chunk);
+    }
   } catch (error) {
     throw sourceError ?? new DataError(`not valid ${format} data (${messageOf(error)})`);
   } finally {
@@ -66,4 +69,10 @@ export async function* throughEngine(
   }
   await feeding;
   if (sourceError) throw sourceError;
+}
+
+/** The engine fills each buffer once. Left to the collector, they take Deno past its memory limit. */
+function releaseIfSpent({ buffer, byteOffset, byteLength }: Uint8Array): void {
+  const isEngines = buffer instanceof ArrayBuffer && buffer.byteLength >= ENGINE_OPTIONS.chunkSize;
+  if (isEngines && byteOffset + byteLength === buffer.byteLength) buffer.transfer(0);
 }
