@@ -26,8 +26,9 @@ export function formatPinLine(reference: string, name: string): string {
   return `${escaped === name ? "" : "\\"}${reference}  ${escaped}`;
 }
 
+/** Also after a comment or a Markdown fence, so that the mistake is named as one in JSON. */
 function isJson(text: string): boolean {
-  return /^\s*[[{]/.test(text);
+  return /^\s*(?:(?:\/\/|```).*[\r\n]\s*)?[[{]/.test(text);
 }
 
 /** Every line that cannot be read is reported, by number. */

@@ -54,19 +54,26 @@ export function parseJson(source: string, name: string): JsonDocument {
       const literal = typeof value === "number" ? text.slice(offset, offset + length) : "";
       add(/^-?\d+$/.test(literal) ? BigInt(literal) : value);
     },
-    onError(code, offset, _length, line) {
+    onError(code, offset, length, line) {
       const trailing = /^,\s*[\]}]$/.test(text.slice(Math.max(0, separator.offset), offset + 1));
       if (trailing) fail(separator.line, "remove the comma after the last item");
-      fail(line, describeMistake(code));
+      fail(
+        line,
+        text.trim()
+          ? describeMistake(code, text.slice(offset, offset + length))
+          : "the file is empty",
+      );
     },
   }, { disallowComments: true });
   return { value: root[0], lines };
 }
 
-function describeMistake(code: ParseErrorCode): string {
+function describeMistake(code: ParseErrorCode, found: string): string {
   const name = printParseErrorCode(code);
   if (name === "InvalidCommentToken") return "comments are not allowed";
-  if (name === "InvalidSymbol") return 'unexpected text (strings need straight "double" quotes)';
+  if (name === "InvalidSymbol") {
+    return `unexpected ${quote(found.slice(0, 40))} (strings need straight "double" quotes)`;
+  }
   return name.replace(/(?<=.)[A-Z]/g, " $&").toLowerCase();
 }
 

@@ -229,6 +229,7 @@ e2e(
           [Buffer.from(`\ufeff${text}`, "utf16le"), /not UTF-8.*UTF-16/],
           [Buffer.from(text.replace('"', '"é'), "latin1"), /not UTF-8/],
           [text.replace(/"(\w+)"/, "“$1”"), /json:2: not valid JSON.*straight/],
+          ["\r\n", /not valid JSON: the file is empty/],
           [text.replace("\n", "\n// mine\n"), /json:2: not valid JSON: comments/],
           ["", /json:1: not valid JSON/],
         ]

@@ -60,6 +60,8 @@ e2e("a list, as people save it, gives the same files or names the cause", async 
         /stdin:3: .*63 hex digits[^]*stdin:4: expected a hash/,
       ],
       [json.replace('"hash"', '"sha"'), /stdin:2: needs a/],
+      [`// pins\r\n${json}`, /stdin:1: not valid JSON: comments are not allowed/],
+      ["```json\n" + json, /stdin:1: not valid JSON: unexpected "```json"/],
     ]
   ) await w.fails("sync -", 1, message, { stdin });
   await w.fails("sync", 1, /no pin list "conta.sha256"/);
