@@ -81,3 +81,10 @@ export class ByteReader implements Disposable {
     return piece;
   }
 }
+
+/** Frees a chunk now, so that the next one reuses its memory instead of faulting in fresh pages. */
+export function release({ buffer, byteLength }: Uint8Array): void {
+  if (buffer instanceof ArrayBuffer && byteLength > 0 && buffer.byteLength === byteLength) {
+    buffer.transfer(0);
+  }
+}

@@ -30,8 +30,8 @@ export async function* gunzip(source: Bytes): Bytes {
 }
 
 /** Level 9, with no file name or time in the header, as the index contract asks. */
-export function gzip(source: Bytes): Bytes {
-  return throughEngine(source, createGzip({ ...ENGINE_OPTIONS, level: 9 }), "gzip");
+export function createCompanionGzip(): Transform {
+  return createGzip({ ...ENGINE_OPTIONS, level: 9 });
 }
 
 /** Runs `source` through a `node:zlib` stream. An error of the source keeps its identity. */

@@ -1,5 +1,5 @@
 import type { Digests } from "../bytes/digests.ts";
-import { gzip } from "../bytes/zlib.ts";
+import { gzip } from "../bytes/gzip.ts";
 import { hashFile } from "../disk/hash_file.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
 import { StagedFile } from "../disk/staging.ts";
@@ -48,7 +48,7 @@ export async function storeBlob(path: string, to: Destination): Promise<Measured
   using companion = to.gzip && !statIfAny(gzipPath) ? await StagedFile.create(place) : undefined;
   await verifyCopy(raw, false, digests, {
     task: share(1 - COPY_SHARE),
-    sink: companion && ((bytes) => companion.fill(gzip(bytes))),
+    sink: companion && ((bytes) => companion.fill(gzip(bytes, digests.size))),
   });
   if (isNew && !await copy.publishOnce(rawPath)) await verifyAt(rawPath, false, digests);
 

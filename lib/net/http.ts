@@ -1,3 +1,4 @@
+import { release } from "../bytes/streams.ts";
 import type { Config } from "../config.ts";
 import { codeOf, messageOf } from "../errors.ts";
 import { runtime } from "../runtime/mod.ts";
@@ -69,13 +70,6 @@ export function httpTransport({ timeoutSeconds, noProxy }: Config): Transport {
       [Symbol.dispose]: close,
     };
   };
-}
-
-/** Frees a chunk now, so that the next one reuses its memory instead of faulting in fresh pages. */
-function release({ buffer, byteLength }: Uint8Array): void {
-  if (buffer instanceof ArrayBuffer && byteLength > 0 && buffer.byteLength === byteLength) {
-    buffer.transfer(0);
-  }
 }
 
 /**

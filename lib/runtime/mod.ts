@@ -11,6 +11,9 @@ export const isDeno = typeof Deno !== "undefined";
 /** Deno's `node:fs` turns bytes that are not UTF-8 into U+FFFD. */
 export const supportsRawNames = !isDeno;
 
+/** Deno's `node:zlib` streams work on the calling thread. */
+export const zlibHasThreads = !isDeno;
+
 let loaded: Promise<Runtime> | undefined;
 
 /** Loaded on demand: a hit needs neither locks nor the network. */

@@ -241,3 +241,12 @@ e2e("ingest warns when a huggingface shard nears 10,000 files", async (w) => {
     assert.match((await w.ok("ingest main ../store new", IN_INDEX)).err, warning);
   }
 });
+
+e2e("several large files at once each get a companion that inflates to them", async (w) => {
+  await startRepository(w);
+  const large = [blob("noise", (4 << 20) + 1), blob("zeros", Buffer.alloc(25 << 20))];
+  await ingest(w, Object.fromEntries(large.map(({ name, bytes }) => [name, bytes])));
+  for (const { sha1, bytes } of large) {
+    assert.ok(gunzipSync(w.read(`store/data/${sha1}.gz`)).equals(bytes));
+  }
+});
