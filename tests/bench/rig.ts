@@ -1,7 +1,7 @@
 // What the benchmarks share: nginx on loopback, data like the real blobs, and a stopwatch.
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { noise } from "../support/blobs.ts";
+import { noise, sha256 } from "../support/blobs.ts";
 import { freePort, listening } from "../support/servers.ts";
 import { PROJECT, RUNTIMES, World } from "../support/world.ts";
 
@@ -10,7 +10,7 @@ export const EXECUTABLE = Deno.env.get("CONTA_BIN") ?? `${PROJECT}/dist/conta`;
 /** As shell words. The executable comes first in every table. */
 export const CONTAS = [EXECUTABLE, RUNTIMES.deno.join(" ")];
 
-const ROUNDS = Number(Deno.env.get("BENCH_ROUNDS") ?? 11);
+const ROUNDS = Number(Deno.env.get("BENCH_ROUNDS") ?? 21);
 
 /** Like a glTF binary: textures that do not compress, between vertices and indices that do. */
 export function modelData(size: number, seed: string): Buffer {
@@ -121,11 +121,10 @@ export class Rig extends World {
   async race(contestants: readonly Contestant[], rounds = ROUNDS): Promise<number[][]> {
     const times: number[][] = contestants.map(() => []);
     for (let round = 0; round < rounds; round++) {
-      // A run inherits the memory that the last one freed, so nobody always follows the same one.
-      const order = [...contestants.entries()];
-      for (const [at, each] of round % 2 ? order.reverse() : order) {
-        times[at].push(await this.time(each));
-      }
+      // Shuffled, because in a fixed order a virtual machine's slow spells hit the same contestant.
+      const place = (at: number): string => sha256(`${round} ${at}`);
+      const order = [...contestants.keys()].sort((a, b) => place(a).localeCompare(place(b)));
+      for (const at of order) times[at].push(await this.time(contestants[at]));
     }
     return times;
   }
