@@ -317,3 +317,23 @@ e2e("cache verify and prune cover objects", async (w) => {
   await w.ok("cache prune --max-size 0");
   assert.deepEqual(w.files("cache"), []);
 });
+
+e2e(
+  "a small folder is synced file by file, and a large one at once, before it gets its name",
+  async (w) => {
+    for (const [count, syncs] of [[2, ["fsync", "fsync"]], [100, ["syncfs"]]]) {
+      for (let at = 0; at < count; at++) w.write(`tree/${at}`, `${at}`);
+      const reference = (await w.ok("object put objects tree")).out.trim();
+      const { out } = await w.ok(`path ${reference}`, {
+        env: { CONTA_OBJECTS: w.path("objects") },
+        under: ["strace", "-f", "-o", "calls", "-e", "trace=/^(fsync|syncfs|rename.*)$"],
+      });
+      assert.deepEqual(w.contents(out.trim()), w.contents("tree"));
+      assert.deepEqual(w.text("calls").match(/(fsync|syncfs|rename)(?=\w*\()/g), [
+        ...syncs,
+        "rename",
+      ]);
+    }
+  },
+  ["strace"],
+);

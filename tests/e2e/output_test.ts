@@ -129,3 +129,13 @@ e2e("-o still delivers when the cached file is pruned just as the copy starts", 
   assert.equal(code, 0, err);
   assert.deepEqual([w.files("out"), w.read("out/file")], [["file"], pruned.bytes]);
 }, ["strace"]);
+
+e2e(
+  "a cold get from gzip delivers every segment of its spool, and leaves only the gzip",
+  async (w) => {
+    const long = blob("long", (33 << 20) + 1);
+    w.store([long]);
+    await w.gets(long);
+    assert.deepEqual([w.cached(), w.temporaries()], [[`${long.sha1}.gz`], []]);
+  },
+);
