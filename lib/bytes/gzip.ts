@@ -3,7 +3,7 @@ import { zlibHasThreads } from "../runtime/mod.ts";
 import { type Bytes, release } from "./streams.ts";
 import { createCompanionGzip, throughEngine } from "./zlib.ts";
 
-/** Below this, starting a worker costs more than it saves. */
+/** Small files are not worth the start and the memory of a worker each. */
 const WORKER_THRESHOLD = 4 * 1024 * 1024;
 
 /** Compresses off the main thread, so that several files use several cores. */

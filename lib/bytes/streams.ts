@@ -2,8 +2,8 @@ import { DataError } from "../errors.ts";
 
 /**
  * A stream whose chunks are lent: each is valid only until the next is asked for, and whoever keeps
- * one must copy it. Reusing buffers so saves a third of a download's time, and is the reason that
- * these are not web streams, whose queues read ahead.
+ * one must copy it. Reusing buffers saves a third of the time of a download from gzip, and web
+ * streams cannot, because their queues read ahead.
  */
 export type Bytes = AsyncIterable<Uint8Array>;
 

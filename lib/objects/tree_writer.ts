@@ -14,7 +14,7 @@ const fsync = promisify(fs.fsync);
 /** Many at once share one commit of the file system's journal. */
 const SYNCS_AT_ONCE = 64;
 
-/** One syncfs(2), which costs a sixth of an fsync for each of 5,000 files. False where it fails. */
+/** One syncfs(2), far quicker than an fsync for each of thousands of files. False where it fails. */
 async function syncFileSystem(path: string): Promise<boolean> {
   if (process.platform !== "linux") return false;
   const { execFile } = await import("node:child_process");
