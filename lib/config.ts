@@ -1,6 +1,6 @@
 import { join, resolve } from "node:path";
-import { UsageError } from "./errors.ts";
-import { quote } from "./text.ts";
+import { UsageError } from "./base/errors.ts";
+import { quote } from "./base/text.ts";
 
 export const BUILT_IN_ENTRY_POINTS: readonly string[] = [
   "https://conta.rl.tools/version/1/meta.json",

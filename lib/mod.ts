@@ -7,18 +7,18 @@
  * ```
  * @module
  */
+import { type Reporter, silentReporter } from "./base/reporter.ts";
 import { Client } from "./client/client.ts";
 import { pour, streamOf } from "./client/content.ts";
 import { parseReference, type Reference } from "./client/reference.ts";
 import { type Config, configFromEnv } from "./config.ts";
-import { type Reporter, silentReporter } from "./reporter.ts";
-import { type FetchOptions, fetchUrl } from "./url_cache/fetch.ts";
-import type { Manifest } from "./url_cache/manifest.ts";
-import type { Outcome } from "./url_cache/ladder.ts";
+import { type FetchOptions, fetchUrl } from "./formats/urls/fetch.ts";
+import type { Outcome } from "./formats/urls/ladder.ts";
+import type { Manifest } from "./formats/urls/manifest.ts";
 
 export { type Config, configFromEnv } from "./config.ts";
-export { ContaError, DiskError, ManyErrors, NotListedError, UsageError } from "./errors.ts";
-export type { Reporter, Task } from "./reporter.ts";
+export { ContaError, DiskError, ManyErrors, NotListedError, UsageError } from "./base/errors.ts";
+export type { Reporter, Task } from "./base/reporter.ts";
 export type { FetchOptions, Manifest, Outcome };
 
 /** A reference as on the command line, or an entry of a `metadata.json`. */

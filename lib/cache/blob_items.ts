@@ -1,10 +1,10 @@
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
-import type { Digests } from "../bytes/digests.ts";
+import type { Task } from "../base/reporter.ts";
 import { hashFile } from "../disk/hash_file.ts";
 import { namesIn, OpenFile, statIfAny } from "../disk/open_file.ts";
 import { snapshotOf } from "../disk/receipts.ts";
-import type { Task } from "../reporter.ts";
+import type { Digests } from "../streams/digests.ts";
 import { type Cache, OWN_FOLDER, SHARED_INDEX } from "./cache.ts";
 import { type Item, THEIR_PARTIAL } from "./care.ts";
 

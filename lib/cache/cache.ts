@@ -1,13 +1,13 @@
 import { chmodSync, mkdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Digests } from "../bytes/digests.ts";
+import { bestEffort } from "../base/errors.ts";
+import type { Reporter } from "../base/reporter.ts";
+import { isHex, quote } from "../base/text.ts";
 import type { Lock } from "../disk/lock.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
 import { Receipts } from "../disk/receipts.ts";
 import { type Place, writing } from "../disk/write.ts";
-import { bestEffort } from "../errors.ts";
-import type { Reporter } from "../reporter.ts";
-import { isHex, quote } from "../text.ts";
+import type { Digests } from "../streams/digests.ts";
 
 /** Holds everything that the existing clients do not know, under a name nobody else uses. */
 export const OWN_FOLDER = "conta.d";

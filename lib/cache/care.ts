@@ -2,13 +2,13 @@
 import { lstatSync, rmSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
-import { mapAll } from "../concurrency.ts";
+import { mapAll } from "../base/concurrency.ts";
+import { bestEffort, causeOf, ContaError, DataError, throwIfAny } from "../base/errors.ts";
+import type { Reporter, Task } from "../base/reporter.ts";
+import { isHex, printable, quote } from "../base/text.ts";
 import { lockFile } from "../disk/lock.ts";
 import { namesIn, statIfAny } from "../disk/open_file.ts";
 import { isAbandoned, StagedTree, sweep } from "../disk/staging.ts";
-import { bestEffort, causeOf, ContaError, DataError, throwIfAny } from "../errors.ts";
-import type { Reporter, Task } from "../reporter.ts";
-import { isHex, printable, quote } from "../text.ts";
 import { type Cache, SHARED_INDEX } from "./cache.ts";
 
 /** Something in the cache that is kept or removed whole. */

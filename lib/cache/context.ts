@@ -1,6 +1,6 @@
+import type { Reporter } from "../base/reporter.ts";
 import type { Config } from "../config.ts";
 import type { Network } from "../net/network.ts";
-import type { Reporter } from "../reporter.ts";
 import type { Cache } from "./cache.ts";
 
 /** What every format is given to work with. */

@@ -1,5 +1,5 @@
-import { UsageError } from "../errors.ts";
-import { quote } from "../text.ts";
+import { UsageError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
 import { type Command, COMMANDS, GLOBAL_OPTIONS, type Option } from "./table.ts";
 
 export interface Arguments {

@@ -1,5 +1,5 @@
+import type { Reporter } from "../base/reporter.ts";
 import type { Config } from "../config.ts";
-import type { Reporter } from "../reporter.ts";
 
 /** What a command is called with. */
 export interface Invocation {

@@ -1,10 +1,10 @@
 // What the pack commands share: the key, the signers, and the wording of a vault's failures.
+import { ContaError, DataError, UsageError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
 import { readTextIfAny } from "../disk/read_text.ts";
-import { ContaError, DataError, UsageError } from "../errors.ts";
+import { type Keys, parseKeys } from "../formats/packs/keys.ts";
+import { parseFingerprint } from "../formats/packs/read/trust.ts";
 import { SourcesFailedError } from "../net/turns.ts";
-import { type Keys, parseKeys } from "../packs/keys.ts";
-import { parseFingerprint } from "../packs/read/trust.ts";
-import { quote } from "../text.ts";
 import type { Invocation } from "./invocation.ts";
 
 /** Never from an argument, which other users can see. */

@@ -1,5 +1,5 @@
-import type { Task } from "../reporter.ts";
-import { formatDuration, formatSize } from "../text.ts";
+import type { Task } from "../base/reporter.ts";
+import { formatDuration, formatSize } from "../base/text.ts";
 
 const FRAME_MS = 100;
 /** Work that is over sooner than this would only flicker. */

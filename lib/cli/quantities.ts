@@ -1,5 +1,5 @@
-import { UsageError } from "../errors.ts";
-import { quote } from "../text.ts";
+import { UsageError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
 
 /** Bytes. K, M, G and T are powers of 1024, as are KiB and so on; KB and so on are powers of 1000. */
 export function parseSize(text: string, option: string): number {

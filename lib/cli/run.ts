@@ -1,8 +1,8 @@
+import { causeOf, ManyErrors, messageOf, NotListedError, UsageError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
+import { VERSION } from "../base/version.ts";
 import { type Config, configFromEnv, parseJobs } from "../config.ts";
 import { removeTemporaries, removeTemporariesOnSignals } from "../disk/cleanup.ts";
-import { causeOf, ManyErrors, messageOf, NotListedError, UsageError } from "../errors.ts";
-import { quote } from "../text.ts";
-import { VERSION } from "../version.ts";
 import { checkOperands, parseArguments } from "./arguments.ts";
 import { StderrReporter } from "./stderr.ts";
 import { ClosedPipe, printLines } from "./stdout.ts";

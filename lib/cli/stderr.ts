@@ -1,7 +1,7 @@
+import { bestEffort } from "../base/errors.ts";
+import { type Reporter, silentReporter, type Task } from "../base/reporter.ts";
+import { printable } from "../base/text.ts";
 import { writeAll } from "../disk/write.ts";
-import { bestEffort } from "../errors.ts";
-import { type Reporter, silentReporter, type Task } from "../reporter.ts";
-import { printable } from "../text.ts";
 import { ProgressLine } from "./progress.ts";
 import { isTerminal } from "./stdout.ts";
 

@@ -1,7 +1,7 @@
 import { fstatSync } from "node:fs";
+import { bestEffort, codeOf } from "../base/errors.ts";
+import { printable } from "../base/text.ts";
 import { diskError, writeAll } from "../disk/write.ts";
-import { bestEffort, codeOf } from "../errors.ts";
-import { printable } from "../text.ts";
 
 /** The reader has all it wants, as `head` does. That ends the command, and is no failure. */
 export class ClosedPipe extends Error {}

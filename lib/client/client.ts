@@ -1,10 +1,10 @@
+import { mapAll, Slots } from "../base/concurrency.ts";
+import type { Reporter } from "../base/reporter.ts";
 import { Cache } from "../cache/cache.ts";
 import type { Context } from "../cache/context.ts";
 import type { Config } from "../config.ts";
-import { mapAll, Slots } from "../concurrency.ts";
 import type { Content } from "../disk/open_file.ts";
 import type { Network } from "../net/network.ts";
-import type { Reporter } from "../reporter.ts";
 import type { Indexes } from "./indexes.ts";
 import { type Form, LocalCopies } from "./local_copies.ts";
 import { type BlobReference, formatReference, type Reference } from "./reference.ts";
@@ -42,7 +42,7 @@ export class Client implements Context {
   /** The bytes of a blob, or of an object that is a file. */
   async bytes(reference: Reference): Promise<Content> {
     if (reference.kind !== "object") return await this.blob(reference, "bytes");
-    const { objectContent } = await import("../objects/store.ts");
+    const { objectContent } = await import("../formats/objects/store.ts");
     return objectContent(this, reference.hex);
   }
 
@@ -77,7 +77,7 @@ export class Client implements Context {
 
   async #path(reference: Reference): Promise<string> {
     if (reference.kind === "object") {
-      const { cachedObject } = await import("../objects/store.ts");
+      const { cachedObject } = await import("../formats/objects/store.ts");
       return (await cachedObject(this, reference.hex)).path;
     }
     using content = await this.blob(reference, "path");

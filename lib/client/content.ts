@@ -3,7 +3,9 @@ import type { Content } from "../disk/open_file.ts";
 
 async function* chunksOf({ file, gzipped, inflated }: Content): AsyncGenerator<Uint8Array> {
   if (inflated) return yield* inflated;
-  const chunks = gzipped ? (await import("../bytes/zlib.ts")).gunzip(file.chunks()) : file.chunks();
+  const chunks = gzipped
+    ? (await import("../streams/zlib.ts")).gunzip(file.chunks())
+    : file.chunks();
   for await (const chunk of chunks) {
     file.assertUnchanged();
     yield chunk;

@@ -1,10 +1,10 @@
-import { sha256Hex } from "../bytes/digests.ts";
-import { collect } from "../bytes/streams.ts";
-import { DataError } from "../errors.ts";
-import { Index, parseMeta } from "../index_format/published.ts";
+import { DataError } from "../base/errors.ts";
+import { Index, parseMeta } from "../formats/index/published.ts";
 import { download } from "../net/download.ts";
 import { SourceError } from "../net/transport.ts";
 import type { Turn } from "../net/turns.ts";
+import { sha256Hex } from "../streams/digests.ts";
+import { collect } from "../streams/streams.ts";
 
 const META_LIMIT = 1024 * 1024;
 const INDEX_LIMIT = 500 * 1024 * 1024;

@@ -1,17 +1,17 @@
 import { createHash } from "node:crypto";
 import { readFileSync, rmSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { bestEffort, ContaError, DiskError, UsageError } from "../base/errors.ts";
+import type { Reporter } from "../base/reporter.ts";
+import { indented } from "../base/text.ts";
 import { type Cache, SHARED_INDEX } from "../cache/cache.ts";
 import { BUILT_IN_ENTRY_POINTS, type Config } from "../config.ts";
 import { statIfAny } from "../disk/open_file.ts";
 import { StagedFile } from "../disk/staging.ts";
-import { bestEffort, ContaError, DiskError, UsageError } from "../errors.ts";
-import { Index } from "../index_format/published.ts";
+import { Index } from "../formats/index/published.ts";
 import type { Network } from "../net/network.ts";
 import { parseLocation, SourceError } from "../net/transport.ts";
 import { SourcesFailedError, tryInTurn } from "../net/turns.ts";
-import type { Reporter } from "../reporter.ts";
-import { indented } from "../text.ts";
 import { fetchIndex, type IndexFile } from "./fetch_index.ts";
 
 function readIndexFile(path: string, isLocal: boolean): IndexFile | undefined {

@@ -1,11 +1,11 @@
 import { unlinkSync } from "node:fs";
 import { join } from "node:path";
+import { bestEffort, DataError, DiskError } from "../base/errors.ts";
+import type { Reporter } from "../base/reporter.ts";
+import { quote } from "../base/text.ts";
 import type { Cache } from "../cache/cache.ts";
 import type { Config } from "../config.ts";
 import { Content, OpenFile } from "../disk/open_file.ts";
-import { bestEffort, DataError, DiskError } from "../errors.ts";
-import type { Reporter } from "../reporter.ts";
-import { quote } from "../text.ts";
 import { type BlobReference, matches } from "./reference.ts";
 
 /** What the caller needs: the bytes, however they are stored, or a plain file with a path. */

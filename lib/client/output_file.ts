@@ -1,13 +1,13 @@
 import { chmodSync, closeSync, lstatSync, openSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import type { Digests } from "../bytes/digests.ts";
+import { bestEffort, ContaError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
 import { type Content, OpenFile, statIfAny } from "../disk/open_file.ts";
 import { isInside } from "../disk/paths.ts";
 import { placeOf } from "../disk/replace.ts";
 import { StagedFile, sweep } from "../disk/staging.ts";
 import { writeAll, writing } from "../disk/write.ts";
-import { bestEffort, ContaError } from "../errors.ts";
-import { quote } from "../text.ts";
+import type { Digests } from "../streams/digests.ts";
 import type { Client } from "./client.ts";
 import { pour } from "./content.ts";
 

@@ -1,16 +1,16 @@
 // Puts a reference at a path of the user's, for `get -o` and `sync`.
 import { lstatSync, readdirSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
+import { bestEffort, ContaError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
 import { statIfAny } from "../disk/open_file.ts";
 import { isInside } from "../disk/paths.ts";
 import { placeOf } from "../disk/replace.ts";
 import { StagedTree } from "../disk/staging.ts";
-import { bestEffort, ContaError } from "../errors.ts";
-import { copyTree } from "../objects/copy_tree.ts";
-import { hashOfFile } from "../objects/hash.ts";
-import { folderHash } from "../objects/local_tree.ts";
-import { cachedObject, isAvailable } from "../objects/store.ts";
-import { quote } from "../text.ts";
+import { copyTree } from "../formats/objects/copy_tree.ts";
+import { hashOfFile } from "../formats/objects/hash.ts";
+import { folderHash } from "../formats/objects/local_tree.ts";
+import { cachedObject, isAvailable } from "../formats/objects/store.ts";
 import type { Client } from "./client.ts";
 import { type Existing, isStream, OutputFiles, refuseFolder } from "./output_file.ts";
 import { matches, type Reference } from "./reference.ts";

@@ -1,6 +1,6 @@
-import type { Digests } from "../bytes/digests.ts";
-import { UsageError } from "../errors.ts";
-import { quote } from "../text.ts";
+import { UsageError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
+import type { Digests } from "../streams/digests.ts";
 
 export interface BlobReference {
   kind: "sha1" | "sha256";

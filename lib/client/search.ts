@@ -1,6 +1,6 @@
 import { caseFold } from "unicode-case-folding";
-import { inNaturalOrder } from "../index_format/order.ts";
-import type { Entry } from "../index_format/published.ts";
+import { inNaturalOrder } from "../formats/index/order.ts";
+import type { Entry } from "../formats/index/published.ts";
 
 /** The entries that match every word, in the description or as the start of a hash. */
 export function searchEntries(entries: readonly Entry[], words: readonly string[]): Entry[] {

@@ -1,5 +1,5 @@
 import { rmSync } from "node:fs";
-import { bestEffort } from "../errors.ts";
+import { bestEffort } from "../base/errors.ts";
 
 const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 };
 const temporary = new Set<string>();

@@ -1,8 +1,8 @@
-import type { Digests } from "../bytes/digests.ts";
-import { type Bytes, tap } from "../bytes/streams.ts";
-import { hashInto } from "../bytes/tee.ts";
-import { gunzip } from "../bytes/zlib.ts";
-import type { Task } from "../reporter.ts";
+import type { Task } from "../base/reporter.ts";
+import type { Digests } from "../streams/digests.ts";
+import { type Bytes, tap } from "../streams/streams.ts";
+import { hashInto } from "../streams/tee.ts";
+import { gunzip } from "../streams/zlib.ts";
 import type { OpenFile } from "./open_file.ts";
 
 /** The digests of a file, or of what it inflates to. `sink` gets the bytes that were hashed. */

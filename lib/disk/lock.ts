@@ -1,7 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, unlinkSync, utimesSync } from "node:fs";
-import { sleep } from "../concurrency.ts";
-import { bestEffort } from "../errors.ts";
-import { runtime } from "../runtime/mod.ts";
+import { sleep } from "../base/concurrency.ts";
+import { bestEffort } from "../base/errors.ts";
+import { runtime } from "../platform/mod.ts";
 import { markTemporary } from "./cleanup.ts";
 import { statIfAny } from "./open_file.ts";
 

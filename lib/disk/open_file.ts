@@ -8,11 +8,11 @@ import {
   type Stats,
   statSync,
 } from "node:fs";
-import type { Digests } from "../bytes/digests.ts";
-import type { Bytes } from "../bytes/streams.ts";
-import { breathe } from "../concurrency.ts";
-import { bestEffort, causeOf, ContaError } from "../errors.ts";
-import { quote } from "../text.ts";
+import { breathe } from "../base/concurrency.ts";
+import { bestEffort, causeOf, ContaError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
+import type { Digests } from "../streams/digests.ts";
+import type { Bytes } from "../streams/streams.ts";
 
 const CHUNK_BYTES = 512 * 1024;
 

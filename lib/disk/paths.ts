@@ -1,6 +1,6 @@
 import { lstatSync, realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { bestEffort } from "../errors.ts";
+import { bestEffort } from "../base/errors.ts";
 
 /** The absolute `path`, with links resolved as far as it exists. Undefined if one leads nowhere. */
 export function withoutLinks(path: string): string | undefined {

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
-import { causeOf, codeOf, ContaError } from "../errors.ts";
-import { quote } from "../text.ts";
+import { causeOf, codeOf, ContaError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
 
 /** UTF-8 text with its BOM, if any, so that a file edited in place keeps it. */
 export function decodeText(bytes: Uint8Array, name: string): string {

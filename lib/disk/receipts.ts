@@ -1,8 +1,8 @@
 import { readFileSync, rmSync, type Stats, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import type { Digests } from "../bytes/digests.ts";
-import { bestEffort } from "../errors.ts";
-import { isCount, isHex, isRecord } from "../text.ts";
+import { bestEffort } from "../base/errors.ts";
+import { isCount, isHex, isRecord } from "../base/text.ts";
+import type { Digests } from "../streams/digests.ts";
 import { fingerprint, namesIn, OpenFile, statIfAny } from "./open_file.ts";
 
 /** File systems keep times in steps of up to 2 s, and an edit within a step leaves no trace. */

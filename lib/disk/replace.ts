@@ -1,7 +1,7 @@
 import { chmodSync, readFileSync, realpathSync } from "node:fs";
 import { dirname } from "node:path";
-import { bestEffort } from "../errors.ts";
-import { quote } from "../text.ts";
+import { bestEffort } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
 import { statIfAny } from "./open_file.ts";
 import { StagedFile, sweep } from "./staging.ts";
 import { type Place, writing } from "./write.ts";

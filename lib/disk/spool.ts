@@ -1,4 +1,4 @@
-import type { Bytes } from "../bytes/streams.ts";
+import type { Bytes } from "../streams/streams.ts";
 import type { OpenFile } from "./open_file.ts";
 import { StagedFile } from "./staging.ts";
 import type { Place } from "./write.ts";

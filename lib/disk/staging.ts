@@ -1,10 +1,10 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import type { Digests } from "../bytes/digests.ts";
-import type { Bytes } from "../bytes/streams.ts";
-import { bestEffort, codeOf } from "../errors.ts";
-import { runtime } from "../runtime/mod.ts";
+import { bestEffort, codeOf } from "../base/errors.ts";
+import { runtime } from "../platform/mod.ts";
+import type { Digests } from "../streams/digests.ts";
+import type { Bytes } from "../streams/streams.ts";
 import { isOwnTemporary, markTemporary } from "./cleanup.ts";
 import { Content, namesIn, OpenFile, statIfAny } from "./open_file.ts";
 import { diskError, type Place, writeAll, writing } from "./write.ts";

@@ -1,5 +1,5 @@
-import { causeOf, DiskError } from "../errors.ts";
-import { writeSome } from "../runtime/write.ts";
+import { causeOf, DiskError } from "../base/errors.ts";
+import { writeSome } from "../platform/write.ts";
 
 /** A folder that conta writes in, and what to tell the user when it cannot. */
 export interface Place {

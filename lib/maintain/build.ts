@@ -1,9 +1,9 @@
 import { realpathSync } from "node:fs";
+import { Findings } from "../base/findings.ts";
+import type { Reporter } from "../base/reporter.ts";
+import { quote } from "../base/text.ts";
 import { lockFolder } from "../disk/lock.ts";
 import { replaceFiles } from "../disk/replace.ts";
-import { Findings } from "../findings.ts";
-import type { Reporter } from "../reporter.ts";
-import { quote } from "../text.ts";
 import {
   conclude,
   generate,

@@ -1,6 +1,6 @@
+import type { Findings } from "../base/findings.ts";
 import { readTextIfAny } from "../disk/read_text.ts";
-import type { Findings } from "../findings.ts";
-import { parseJson } from "../index_format/json.ts";
+import { parseJson } from "../formats/index/json.ts";
 import { type Built, generate, readRepository, type Repository } from "./repository.ts";
 
 /** Validates the sources, and that the generated files are what `build` would make of them. */

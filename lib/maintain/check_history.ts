@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
-import { ContaError } from "../errors.ts";
-import { Findings } from "../findings.ts";
-import { parseShard, parseShardTable, type ShardRecord } from "../index_format/sources.ts";
-import { printable, quote } from "../text.ts";
+import { ContaError } from "../base/errors.ts";
+import { Findings } from "../base/findings.ts";
+import { printable, quote } from "../base/text.ts";
+import { parseShard, parseShardTable, type ShardRecord } from "../formats/index/sources.ts";
 import { type Repository, shardPath } from "./repository.ts";
 
 function git(args: readonly string[], failure: string): string {

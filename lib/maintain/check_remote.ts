@@ -1,13 +1,13 @@
-import { mapAll } from "../concurrency.ts";
-import type { Findings } from "../findings.ts";
-import { fillTemplate } from "../index_format/published.ts";
+import { mapAll } from "../base/concurrency.ts";
+import type { Findings } from "../base/findings.ts";
+import { printable } from "../base/text.ts";
+import { fillTemplate } from "../formats/index/published.ts";
 import { statusFailure } from "../net/diagnosis.ts";
 import { contentEncoding, contentLength, contentRange } from "../net/headers.ts";
 import type { Network } from "../net/network.ts";
 import { discard } from "../net/redirects.ts";
 import { showUrl, SourceError } from "../net/transport.ts";
 import { SourcesFailedError, tryInTurn } from "../net/turns.ts";
-import { printable } from "../text.ts";
 import { type Repository, shardPath } from "./repository.ts";
 
 interface Advertised {

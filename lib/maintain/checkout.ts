@@ -1,16 +1,16 @@
 // A shard's checkout: the blobs in data/, and their descriptions in metadata.json.
 import { join } from "node:path";
-import { type Digests, isLfsPointer } from "../bytes/digests.ts";
-import type { Bytes } from "../bytes/streams.ts";
+import { ContaError, DataError } from "../base/errors.ts";
+import type { Findings } from "../base/findings.ts";
+import type { Task } from "../base/reporter.ts";
+import { isHex, printable, quote } from "../base/text.ts";
 import { hashFile } from "../disk/hash_file.ts";
-import { OpenFile } from "../disk/open_file.ts";
+import type { OpenFile } from "../disk/open_file.ts";
 import { readTextIfAny } from "../disk/read_text.ts";
-import { ContaError, DataError } from "../errors.ts";
-import { parseDescriptions } from "../index_format/descriptions.ts";
-import type { Findings } from "../findings.ts";
-import type { Shard } from "../index_format/sources.ts";
-import type { Task } from "../reporter.ts";
-import { isHex, printable, quote } from "../text.ts";
+import { parseDescriptions } from "../formats/index/descriptions.ts";
+import type { Shard } from "../formats/index/sources.ts";
+import { type Digests, isLfsPointer } from "../streams/digests.ts";
+import type { Bytes } from "../streams/streams.ts";
 
 /** A blob whose copies in the checkout have been verified. */
 export interface Measured extends Digests {

@@ -1,13 +1,13 @@
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { applyEdits, modify } from "jsonc-parser";
+import { ContaError, UsageError } from "../base/errors.ts";
+import { Findings } from "../base/findings.ts";
+import type { Reporter } from "../base/reporter.ts";
+import { quote } from "../base/text.ts";
 import { readTextIfAny } from "../disk/read_text.ts";
-import { ContaError, UsageError } from "../errors.ts";
-import { Findings } from "../findings.ts";
-import { fillTemplate } from "../index_format/published.ts";
-import { INDEX_LOCATION, parseShardTable, shardIdProblem } from "../index_format/sources.ts";
-import type { Reporter } from "../reporter.ts";
-import { quote } from "../text.ts";
+import { fillTemplate } from "../formats/index/published.ts";
+import { INDEX_LOCATION, parseShardTable, shardIdProblem } from "../formats/index/sources.ts";
 import { commit, lockRepository } from "./build.ts";
 import { NOTHING_CHANGED, readRepository, shardPath } from "./repository.ts";
 

@@ -1,10 +1,10 @@
 import { lstatSync, readdirSync, realpathSync } from "node:fs";
 import { basename, isAbsolute, normalize } from "node:path";
+import { bestEffort } from "../base/errors.ts";
+import { Findings } from "../base/findings.ts";
+import type { Reporter } from "../base/reporter.ts";
+import { compareCodePoints, quote } from "../base/text.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
-import { bestEffort } from "../errors.ts";
-import { Findings } from "../findings.ts";
-import type { Reporter } from "../reporter.ts";
-import { compareCodePoints, quote } from "../text.ts";
 import { refuseLfsPointer } from "./checkout.ts";
 import { NOTHING_CHANGED } from "./repository.ts";
 

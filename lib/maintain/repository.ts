@@ -1,10 +1,12 @@
 import { createHash } from "node:crypto";
+import { ContaError } from "../base/errors.ts";
+import type { Findings } from "../base/findings.ts";
+import type { Reporter } from "../base/reporter.ts";
+import { printable, quote } from "../base/text.ts";
 import { namesIn, statIfAny } from "../disk/open_file.ts";
 import { readTextIfAny } from "../disk/read_text.ts";
-import { ContaError } from "../errors.ts";
-import type { Findings } from "../findings.ts";
-import { type Generator, GENERATORS, mergeShards } from "../index_format/generate.ts";
-import { formatJson } from "../index_format/json.ts";
+import { GENERATORS, type IndexGenerator, mergeShards } from "../formats/index/generate.ts";
+import { formatJson } from "../formats/index/json.ts";
 import {
   INDEX_LOCATION,
   type MetaSource,
@@ -14,9 +16,7 @@ import {
   type Shard,
   shardIdProblem,
   type ShardTable,
-} from "../index_format/sources.ts";
-import type { Reporter } from "../reporter.ts";
-import { printable, quote } from "../text.ts";
+} from "../formats/index/sources.ts";
 
 export const NOTHING_CHANGED = "The index is unchanged. Mend that, then run the command again.";
 
@@ -24,7 +24,7 @@ export interface Version {
   folder: string;
   meta: MetaSource;
   table: ShardTable;
-  generate: Generator;
+  generate: IndexGenerator;
 }
 
 /** What `build` makes of one version. */

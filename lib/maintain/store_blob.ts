@@ -1,13 +1,13 @@
-import type { Digests } from "../bytes/digests.ts";
-import { gzip } from "../bytes/gzip.ts";
+import { ContaError } from "../base/errors.ts";
+import type { Task } from "../base/reporter.ts";
+import { printable, quote } from "../base/text.ts";
 import { hashFile } from "../disk/hash_file.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
 import { StagedFile } from "../disk/staging.ts";
 import type { Place } from "../disk/write.ts";
-import { ContaError } from "../errors.ts";
-import type { Shard } from "../index_format/sources.ts";
-import type { Task } from "../reporter.ts";
-import { printable, quote } from "../text.ts";
+import type { Shard } from "../formats/index/sources.ts";
+import type { Digests } from "../streams/digests.ts";
+import { gzip } from "../streams/gzip.ts";
 import { dataPath, type Measured, verifyCopy } from "./checkout.ts";
 
 export interface Destination {

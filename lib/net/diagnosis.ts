@@ -1,4 +1,4 @@
-import { isLfsPointer } from "../bytes/digests.ts";
+import { isLfsPointer } from "../streams/digests.ts";
 import { type FailureKind, type Reply, SourceError } from "./transport.ts";
 
 /** What an unwanted status means, and whether to come back. */

@@ -1,7 +1,7 @@
-import { type Bytes, collect } from "../bytes/streams.ts";
-import { gunzip } from "../bytes/zlib.ts";
-import { DataError } from "../errors.ts";
-import { formatSize } from "../text.ts";
+import { DataError } from "../base/errors.ts";
+import { formatSize } from "../base/text.ts";
+import { type Bytes, collect } from "../streams/streams.ts";
+import { gunzip } from "../streams/zlib.ts";
 import { recogniseImpostor, statusFailure } from "./diagnosis.ts";
 import { contentEncoding, contentLength, contentRange, rangeHeader, type Span } from "./headers.ts";
 import { discard } from "./redirects.ts";

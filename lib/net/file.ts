@@ -1,6 +1,6 @@
 import { fileURLToPath } from "node:url";
+import { causeOf, codeOf } from "../base/errors.ts";
 import { OpenFile } from "../disk/open_file.ts";
-import { causeOf, codeOf } from "../errors.ts";
 import { type Reply, type Request, SourceError } from "./transport.ts";
 
 /** Serves a `file:` URL as a static host would, so that no caller has to tell them apart. */

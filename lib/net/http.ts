@@ -1,8 +1,8 @@
-import { release } from "../bytes/streams.ts";
+import { codeOf, messageOf } from "../base/errors.ts";
+import { VERSION } from "../base/version.ts";
 import type { Config } from "../config.ts";
-import { codeOf, messageOf } from "../errors.ts";
-import { runtime } from "../runtime/mod.ts";
-import { VERSION } from "../version.ts";
+import { runtime } from "../platform/mod.ts";
+import { release } from "../streams/streams.ts";
 import { type FailureKind, SourceError, type Transport } from "./transport.ts";
 
 /** A transfer slower than this counts as stalled. */

@@ -1,7 +1,7 @@
-import { Slots } from "../concurrency.ts";
+import { Slots } from "../base/concurrency.ts";
+import type { Reporter } from "../base/reporter.ts";
 import type { Config } from "../config.ts";
 import type { Place } from "../disk/write.ts";
-import type { Reporter } from "../reporter.ts";
 import { readFileUrl } from "./file.ts";
 import { httpTransport } from "./http.ts";
 import { withRedirectsAndTokens } from "./redirects.ts";

@@ -1,5 +1,5 @@
 import { unescape } from "node:querystring";
-import { UsageError } from "../errors.ts";
+import { UsageError } from "../base/errors.ts";
 
 /** A credential and the one host it is for. */
 export interface Token {

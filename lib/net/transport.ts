@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { ContaError, UsageError } from "../errors.ts";
-import { printable } from "../text.ts";
+import { ContaError, UsageError } from "../base/errors.ts";
+import { printable } from "../base/text.ts";
 
 export interface Request {
   url: URL;

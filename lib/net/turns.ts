@@ -1,6 +1,6 @@
-import { sleep } from "../concurrency.ts";
-import { ContaError } from "../errors.ts";
-import { formatDuration, indented } from "../text.ts";
+import { sleep } from "../base/concurrency.ts";
+import { ContaError } from "../base/errors.ts";
+import { formatDuration, indented } from "../base/text.ts";
 import type { Network } from "./network.ts";
 import { type FailureKind, SourceError } from "./transport.ts";
 

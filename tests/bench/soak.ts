@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { gunzipSync } from "node:zlib";
-import { mapAll, sleep } from "../../lib/concurrency.ts";
+import { mapAll, sleep } from "../../lib/base/concurrency.ts";
 import { blob, noise } from "../support/blobs.ts";
 import type { Script, Seen } from "../support/host.ts";
 import { RUNTIMES } from "../support/world.ts";

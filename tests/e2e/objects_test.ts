@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
-import { formatEnvelope } from "../../lib/objects/envelope.ts";
+import { formatEnvelope } from "../../lib/formats/objects/envelope.ts";
 import { noise, sha256 } from "../support/blobs.ts";
 import { CONFORMANCE, e2e, settle, until } from "../support/world.ts";
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { utimesSync } from "node:fs";
-import { sleep } from "../../lib/concurrency.ts";
+import { sleep } from "../../lib/base/concurrency.ts";
 import { blob } from "../support/blobs.ts";
 import { e2e, until } from "../support/world.ts";
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { sleep } from "../../lib/concurrency.ts";
+import { sleep } from "../../lib/base/concurrency.ts";
 import { blob } from "../support/blobs.ts";
 import { asUser, e2e, until } from "../support/world.ts";
 

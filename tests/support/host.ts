@@ -1,6 +1,6 @@
 // A static host on loopback that misbehaves on request. It speaks HTTP itself, to control each byte.
 import { readFileSync, statSync } from "node:fs";
-import { sleep } from "../../lib/concurrency.ts";
+import { sleep } from "../../lib/base/concurrency.ts";
 
 export interface Seen {
   method: string;

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { sleep } from "../../lib/concurrency.ts";
+import { sleep } from "../../lib/base/concurrency.ts";
 import { type Blob, entry, serveBlobs, serveIndex } from "./blobs.ts";
 import { Host } from "./host.ts";
 

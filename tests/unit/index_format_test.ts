@@ -1,19 +1,19 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import * as fc from "fast-check";
-import { ContaError } from "../../lib/errors.ts";
-import { Findings } from "../../lib/findings.ts";
-import { appendDescriptions, parseDescriptions } from "../../lib/index_format/descriptions.ts";
-import { GENERATORS, mergeShards } from "../../lib/index_format/generate.ts";
-import { formatJson, parseJson } from "../../lib/index_format/json.ts";
-import { inNaturalOrder } from "../../lib/index_format/order.ts";
-import { Index, parseMeta } from "../../lib/index_format/published.ts";
+import { ContaError } from "../../lib/base/errors.ts";
+import { Findings } from "../../lib/base/findings.ts";
+import { appendDescriptions, parseDescriptions } from "../../lib/formats/index/descriptions.ts";
+import { GENERATORS, mergeShards } from "../../lib/formats/index/generate.ts";
+import { formatJson, parseJson } from "../../lib/formats/index/json.ts";
+import { inNaturalOrder } from "../../lib/formats/index/order.ts";
+import { Index, parseMeta } from "../../lib/formats/index/published.ts";
 import {
   formatShard,
   parseMetaSource,
   parseShard,
   parseShardTable,
-} from "../../lib/index_format/sources.ts";
+} from "../../lib/formats/index/sources.ts";
 import { anyText, hex, holds, mutated, rejectsOnlyWith } from "../support/properties.ts";
 import { test } from "../support/world.ts";
 

@@ -9,18 +9,18 @@ import {
   writeFileSync,
 } from "node:fs";
 import * as fc from "fast-check";
-import { ByteReader, collect } from "../../lib/bytes/streams.ts";
-import { unzstd, zstd } from "../../lib/bytes/zstd.ts";
+import { DataError } from "../../lib/base/errors.ts";
+import { silentReporter } from "../../lib/base/reporter.ts";
 import { StagedTree } from "../../lib/disk/staging.ts";
-import { DataError } from "../../lib/errors.ts";
+import { formatEnvelope, readEnvelope } from "../../lib/formats/objects/envelope.ts";
+import { putObject } from "../../lib/formats/objects/put.ts";
+import { readTar, writeTar } from "../../lib/formats/objects/tar.ts";
+import { formatHeader, parseHeader } from "../../lib/formats/objects/tar_header.ts";
+import { digestTree } from "../../lib/formats/objects/tree.ts";
+import { TreeWriter } from "../../lib/formats/objects/tree_writer.ts";
 import { ContaError, resolve } from "../../lib/mod.ts";
-import { formatEnvelope, readEnvelope } from "../../lib/objects/envelope.ts";
-import { putObject } from "../../lib/objects/put.ts";
-import { readTar, writeTar } from "../../lib/objects/tar.ts";
-import { formatHeader, parseHeader } from "../../lib/objects/tar_header.ts";
-import { digestTree } from "../../lib/objects/tree.ts";
-import { TreeWriter } from "../../lib/objects/tree_writer.ts";
-import { silentReporter } from "../../lib/reporter.ts";
+import { ByteReader, collect } from "../../lib/streams/streams.ts";
+import { unzstd, zstd } from "../../lib/streams/zstd.ts";
 import { noise } from "../support/blobs.ts";
 import { chunked, holds, rejectsOnlyWith } from "../support/properties.ts";
 import { test, World } from "../support/world.ts";

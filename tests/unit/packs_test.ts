@@ -1,29 +1,29 @@
 import assert from "node:assert/strict";
 import { closeSync, openSync, readFileSync, writeSync } from "node:fs";
 import * as fc from "fast-check";
+import { ContaError, DataError } from "../../lib/base/errors.ts";
+import { silentReporter } from "../../lib/base/reporter.ts";
 import { Client } from "../../lib/client/client.ts";
 import { configFromEnv } from "../../lib/config.ts";
-import { ContaError, DataError } from "../../lib/errors.ts";
-import { canonicalJson } from "../../lib/packs/format/canonical_json.ts";
-import { Cipher, utf8 } from "../../lib/packs/format/cipher.ts";
+import { canonicalJson } from "../../lib/formats/packs/format/canonical_json.ts";
+import { Cipher, utf8 } from "../../lib/formats/packs/format/cipher.ts";
 import {
   hasId,
   isSafeName,
   objectId,
   packPath,
   parsePackPath,
-} from "../../lib/packs/format/names.ts";
-import { importPublicKey, isSignedBy } from "../../lib/packs/format/signatures.ts";
-import { TreeCodec } from "../../lib/packs/format/trees.ts";
-import { readDirectory, ZipWriter } from "../../lib/packs/format/zip.ts";
-import { createKeyFile, parseKeys } from "../../lib/packs/keys.ts";
-import { unsigned } from "../../lib/packs/read/commits.ts";
-import { history, pathsOfBlob } from "../../lib/packs/read/queries.ts";
-import { Revision } from "../../lib/packs/read/revision.ts";
-import { Vault } from "../../lib/packs/read/vault.ts";
-import { verifyVault } from "../../lib/packs/read/verify.ts";
-import { push } from "../../lib/packs/write/push.ts";
-import { silentReporter } from "../../lib/reporter.ts";
+} from "../../lib/formats/packs/format/names.ts";
+import { importPublicKey, isSignedBy } from "../../lib/formats/packs/format/signatures.ts";
+import { TreeCodec } from "../../lib/formats/packs/format/trees.ts";
+import { readDirectory, ZipWriter } from "../../lib/formats/packs/format/zip.ts";
+import { createKeyFile, parseKeys } from "../../lib/formats/packs/keys.ts";
+import { unsigned } from "../../lib/formats/packs/read/commits.ts";
+import { history, pathsOfBlob } from "../../lib/formats/packs/read/queries.ts";
+import { Revision } from "../../lib/formats/packs/read/revision.ts";
+import { Vault } from "../../lib/formats/packs/read/vault.ts";
+import { verifyVault } from "../../lib/formats/packs/read/verify.ts";
+import { push } from "../../lib/formats/packs/write/push.ts";
 import { anyText, hex, holds, rejectsOnlyWith } from "../support/properties.ts";
 import { CONFORMANCE, test, World } from "../support/world.ts";
 

@@ -2,20 +2,20 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import * as fc from "fast-check";
+import { ContaError, UsageError } from "../../lib/base/errors.ts";
+import { formatTimestamp, printable } from "../../lib/base/text.ts";
 import { Cache } from "../../lib/cache/cache.ts";
 import { parseAge, parseSize, parseTime } from "../../lib/cli/quantities.ts";
-import { formatPinLine, parsePins, withPins } from "../../lib/client/pin_list.ts";
 import { formatReference, parseReference } from "../../lib/client/reference.ts";
 import { BUILT_IN_ENTRY_POINTS, configFromEnv } from "../../lib/config.ts";
 import { parseReceipt, vouchesFor } from "../../lib/disk/receipts.ts";
-import { ContaError, UsageError } from "../../lib/errors.ts";
+import { extensionOf, parseAddress } from "../../lib/formats/urls/address.ts";
+import { formatManifest, parseManifest, SCHEMA } from "../../lib/formats/urls/manifest.ts";
+import { rootFor } from "../../lib/formats/urls/store.ts";
 import { requestedWaitMs } from "../../lib/net/diagnosis.ts";
 import { contentRange, rangeHeader } from "../../lib/net/headers.ts";
 import { authorizationFor, parseTokens } from "../../lib/net/tokens.ts";
-import { formatTimestamp, printable } from "../../lib/text.ts";
-import { extensionOf, parseAddress } from "../../lib/url_cache/address.ts";
-import { formatManifest, parseManifest, SCHEMA } from "../../lib/url_cache/manifest.ts";
-import { rootFor } from "../../lib/url_cache/store.ts";
+import { formatPinLine, parsePins, withPins } from "../../lib/project/pin_list.ts";
 import { anyText, hex, holds, mutated, rejectsOnlyWith } from "../support/properties.ts";
 import { CONFORMANCE, PROJECT, test } from "../support/world.ts";
 

@@ -1,11 +1,11 @@
+import { ContaError } from "../../base/errors.ts";
+import { counted, formatSize, indented, printable } from "../../base/text.ts";
 import { blobItems } from "../../cache/blob_items.ts";
 import { Cache } from "../../cache/cache.ts";
 import { type Item, pruneCache, verifyCache } from "../../cache/care.ts";
-import { ContaError } from "../../errors.ts";
-import { objectItems } from "../../objects/cache_items.ts";
-import { packItems } from "../../packs/cache_items.ts";
-import { counted, formatSize, indented, printable } from "../../text.ts";
-import { urlItems } from "../../url_cache/cache_items.ts";
+import { objectItems } from "../../formats/objects/cache_items.ts";
+import { packItems } from "../../formats/packs/cache_items.ts";
+import { urlItems } from "../../formats/urls/cache_items.ts";
 import type { Invocation } from "../invocation.ts";
 import { parseAge, parseSize } from "../quantities.ts";
 import { printLines } from "../stdout.ts";

@@ -1,10 +1,10 @@
-import { Findings } from "../../findings.ts";
+import { Findings } from "../../base/findings.ts";
+import { counted } from "../../base/text.ts";
 import { checkRepository } from "../../maintain/check.ts";
 import { checkAppendOnly } from "../../maintain/check_history.ts";
 import { checkRemote } from "../../maintain/check_remote.ts";
 import { conclude } from "../../maintain/repository.ts";
 import { Network } from "../../net/network.ts";
-import { counted } from "../../text.ts";
 import type { Invocation } from "../invocation.ts";
 
 export async function check({ flag, value, config, reporter }: Invocation): Promise<void> {

@@ -1,9 +1,9 @@
+import { mapAll } from "../../base/concurrency.ts";
+import { UsageError } from "../../base/errors.ts";
+import { counted, printable } from "../../base/text.ts";
 import { Client } from "../../client/client.ts";
-import { mapAll } from "../../concurrency.ts";
 import type { Content } from "../../disk/open_file.ts";
-import { UsageError } from "../../errors.ts";
-import { counted, printable } from "../../text.ts";
-import { type FetchOptions, fetchUrl, planFetch } from "../../url_cache/fetch.ts";
+import { type FetchOptions, fetchUrl, planFetch } from "../../formats/urls/fetch.ts";
 import type { Invocation } from "../invocation.ts";
 import { parseAge, parseTime } from "../quantities.ts";
 import { printLines, writeOut } from "../stdout.ts";
@@ -31,7 +31,7 @@ export async function fetch(call: Invocation): Promise<void> {
 
   const job = output === undefined ? undefined : await planFetch(client, urls[0], options);
   if (output !== undefined && job?.address.isSecret && !job.offline) {
-    const { downloadUncached } = await import("../../url_cache/download_entry.ts");
+    const { downloadUncached } = await import("../../formats/urls/download_entry.ts");
     using content = await downloadUncached(job);
     await deliver(client, content, output);
     const { sha256, size } = content.digests;
@@ -83,7 +83,7 @@ async function forgetEntries(
   if (urls.length === 0 && loader === undefined && before === undefined) {
     throw new UsageError("--forget needs URLs, --loader or --before");
   }
-  const { forget } = await import("../../url_cache/forget.ts");
+  const { forget } = await import("../../formats/urls/forget.ts");
   const beforeMs = before === undefined ? undefined : parseTime(before, "--before");
   reporter.note(
     `forgot ${counted(await forget(client, { urls, loader, beforeMs }), "entry", "entries")}`,

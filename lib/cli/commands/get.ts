@@ -1,7 +1,7 @@
+import { UsageError } from "../../base/errors.ts";
 import { Client } from "../../client/client.ts";
 import { pour } from "../../client/content.ts";
 import { parseReference } from "../../client/reference.ts";
-import { UsageError } from "../../errors.ts";
 import type { Invocation } from "../invocation.ts";
 import { isTerminal, writeOut } from "../stdout.ts";
 

@@ -1,9 +1,9 @@
-import { formatPinLine, withPins } from "../../client/pin_list.ts";
-import { pinNamesFor } from "../../client/pin_paths.ts";
+import { printable } from "../../base/text.ts";
 import { readTextIfAny } from "../../disk/read_text.ts";
 import { ingest as ingestFiles, type Ingested } from "../../maintain/ingest.ts";
 import { listInputs } from "../../maintain/inputs.ts";
-import { printable } from "../../text.ts";
+import { formatPinLine, withPins } from "../../project/pin_list.ts";
+import { pinNamesFor } from "../../project/pin_paths.ts";
 import type { Invocation } from "../invocation.ts";
 import { isTerminal, printLines } from "../stdout.ts";
 

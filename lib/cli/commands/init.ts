@@ -1,5 +1,5 @@
+import { quote } from "../../base/text.ts";
 import { init as initRepository } from "../../maintain/init.ts";
-import { quote } from "../../text.ts";
 import type { Invocation } from "../invocation.ts";
 
 export async function init({ operands: [shard, template], reporter }: Invocation): Promise<void> {

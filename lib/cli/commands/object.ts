@@ -1,4 +1,4 @@
-import { hashObject, putObject } from "../../objects/put.ts";
+import { hashObject, putObject } from "../../formats/objects/put.ts";
 import type { Invocation } from "../invocation.ts";
 import { printLines } from "../stdout.ts";
 

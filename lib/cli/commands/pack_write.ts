@@ -1,10 +1,10 @@
+import { ContaError } from "../../base/errors.ts";
+import { quote } from "../../base/text.ts";
 import { Client } from "../../client/client.ts";
 import { isInside } from "../../disk/paths.ts";
-import { ContaError } from "../../errors.ts";
-import { createKeyFile } from "../../packs/keys.ts";
-import { compact as compactVault } from "../../packs/write/compact.ts";
-import { push as pushFolder } from "../../packs/write/push.ts";
-import { quote } from "../../text.ts";
+import { createKeyFile } from "../../formats/packs/keys.ts";
+import { compact as compactVault } from "../../formats/packs/write/compact.ts";
+import { push as pushFolder } from "../../formats/packs/write/push.ts";
 import type { Invocation } from "../invocation.ts";
 import { explained, keysOf, signersOf } from "../pack_access.ts";
 import { printLines } from "../stdout.ts";

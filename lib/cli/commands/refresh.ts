@@ -1,5 +1,5 @@
+import { counted } from "../../base/text.ts";
 import { Client } from "../../client/client.ts";
-import { counted } from "../../text.ts";
 import type { Invocation } from "../invocation.ts";
 
 export async function refresh({ config, reporter }: Invocation): Promise<void> {

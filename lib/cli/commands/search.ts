@@ -1,8 +1,8 @@
 import { join } from "node:path";
+import { formatSize, printable } from "../../base/text.ts";
 import { Client } from "../../client/client.ts";
 import { searchEntries } from "../../client/search.ts";
 import { statIfAny } from "../../disk/open_file.ts";
-import { formatSize, printable } from "../../text.ts";
 import type { Invocation } from "../invocation.ts";
 import { alignColumns, isTerminal, printJson, printLines } from "../stdout.ts";
 

@@ -1,5 +1,5 @@
+import { quote } from "../../base/text.ts";
 import { writeSite } from "../../maintain/site/site.ts";
-import { quote } from "../../text.ts";
 import type { Invocation } from "../invocation.ts";
 
 export async function site({ operands: [folder], reporter }: Invocation): Promise<void> {

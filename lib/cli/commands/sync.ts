@@ -1,12 +1,12 @@
 import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { ContaError, UsageError } from "../../base/errors.ts";
+import { counted, quote } from "../../base/text.ts";
 import { Client } from "../../client/client.ts";
-import { parsePins } from "../../client/pin_list.ts";
-import { locatePins } from "../../client/pin_paths.ts";
-import { checkPins, syncPins } from "../../client/sync.ts";
 import { decodeText, readTextIfAny } from "../../disk/read_text.ts";
-import { ContaError, UsageError } from "../../errors.ts";
-import { counted, quote } from "../../text.ts";
+import { parsePins } from "../../project/pin_list.ts";
+import { locatePins } from "../../project/pin_paths.ts";
+import { checkPins, syncPins } from "../../project/sync.ts";
 import type { Invocation } from "../invocation.ts";
 
 export async function sync({ operands, flag, config, reporter }: Invocation): Promise<void> {

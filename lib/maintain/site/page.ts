@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { formatSize } from "../../text.ts";
+import { formatSize } from "../../base/text.ts";
 import { type Catalogue, explorer } from "./explorer.ts";
 
 export const GENERATOR_TAG = '<meta name="generator" content="conta">';

@@ -1,0 +1,63 @@
+import type { Findings } from "../../base/findings.ts";
+import { printable, quote } from "../../base/text.ts";
+import { formatJson, formatList, type Json, type JsonObject } from "./json.ts";
+import type { Shard, ShardRecord, ShardTable } from "./sources.ts";
+
+/** Every blob's records, by SHA-1 and then by shard id. */
+export type Blobs = Map<string, Map<string, ShardRecord>>;
+
+export type IndexGenerator = (table: ShardTable, blobs: Blobs) => string;
+
+/** One generator per contract version. A released version's never changes. */
+export const GENERATORS: ReadonlyMap<number, IndexGenerator> = new Map([[1, generateVersion1]]);
+
+/** Joins the shards, in the table or not, and notes where they contradict each other. */
+export function mergeShards(shards: ReadonlyMap<string, Shard>, findings: Findings): Blobs {
+  const blobs: Blobs = new Map();
+  for (const [id, shard] of shards) {
+    for (const record of shard.values()) {
+      const copies = blobs.getOrInsert(record.sha1, new Map());
+      const where = `shards/${printable(id)}.json: entry ${record.sha1}`;
+      if (!record.description) findings.warnings.add(`${where}: has no description`);
+      for (const [otherId, other] of copies) {
+        const differs = `differs from that in shards/${printable(otherId)}.json`;
+        if (other.sha256 !== record.sha256) findings.problems.add(`${where}: "sha256" ${differs}`);
+        if (other.size.get("raw") !== record.size.get("raw")) {
+          findings.problems.add(`${where}: the raw size ${differs}`);
+        }
+        if (other.description && record.description && other.description !== record.description) {
+          findings.warnings.add(
+            `${where}: the description ${quote(record.description)} ${differs}`,
+          );
+        }
+      }
+      copies.set(id, record);
+    }
+  }
+  return blobs;
+}
+
+function generateVersion1(table: ShardTable, blobs: Blobs): string {
+  const rank = new Map(table.keys().map((id, position) => [id, position]));
+  const entries = [...blobs].sort(([a], [b]) => a < b ? -1 : 1).flatMap(([sha1, copies]) => {
+    const listed = [...copies].filter(([id]) => rank.has(id))
+      .sort(([a], [b]) => (rank.get(a) ?? 0) - (rank.get(b) ?? 0));
+    if (listed.length === 0) return [];
+    const entry: JsonObject = new Map<string, Json>([
+      ["sha1", sha1],
+      ["sha256", listed[0][1].sha256],
+      [
+        "shards",
+        listed.map(([id, { size }]) => new Map<string, Json>([["id", id], ["size", size]])),
+      ],
+      ["description", listed.find(([, record]) => record.description)?.[1].description ?? ""],
+    ]);
+    // An unknown date sorts first, and may well be the earliest.
+    const [earliest] = Array.from(copies.values(), (record) => record.firstIndexedAt ?? "").sort();
+    return [earliest ? entry.set("first_indexed_at", earliest) : entry];
+  });
+  const rows = [...table].map(([id, row]) =>
+    `${formatJson(id, { ascii: true })}: ${formatJson(row)}`
+  );
+  return `{\n"shards": {\n${rows.join(",\n")}\n},\n"entries": ${formatList(entries)}\n}\n`;
+}

@@ -1,0 +1,136 @@
+// What a client reads of a published index. It takes what it can use and skips the rest.
+import { DataError } from "../../base/errors.ts";
+import { isCount, isHex, isRecord } from "../../base/text.ts";
+
+export interface Location {
+  id: string;
+  /** Bytes on the host, by extension. `raw` is always there. */
+  size: { raw: number; gz?: number };
+}
+
+export interface Entry {
+  sha1: string;
+  sha256: string;
+  shards: Location[];
+  description: string;
+  firstIndexedAt?: string;
+  /** A word from the maintainers, for whoever fails to get the blob. */
+  notice?: string;
+  /** The entry as published, unknown keys included. */
+  published: Record<string, unknown>;
+}
+
+/** One file on one host that holds a blob. */
+export interface Copy {
+  shard: string;
+  url: URL;
+  gzipped: boolean;
+  /** Of this file, and of the blob in it. */
+  size: number;
+  rawSize: number;
+}
+
+export interface Meta {
+  location: string;
+  sha256: string;
+}
+
+function parseObject(bytes: Uint8Array, name: string): Record<string, unknown> {
+  try {
+    const value: unknown = JSON.parse(new TextDecoder().decode(bytes));
+    if (isRecord(value)) return value;
+  } catch { /* Reported below. */ }
+  throw new DataError(`not a JSON object, as ${name} must be`);
+}
+
+export function parseMeta(bytes: Uint8Array): Meta {
+  const { format, index } = parseObject(bytes, "meta.json");
+  if (format !== 1) {
+    throw new DataError('not the meta.json of a version 1 index ("format" is not 1)');
+  }
+  const sha256 = isRecord(index) && typeof index.sha256 === "string" && index.sha256.toLowerCase();
+  if (!isRecord(index) || typeof index.location !== "string" || !isHex(sha256, 64)) {
+    throw new DataError('meta.json lacks "index.location" or "index.sha256"');
+  }
+  return { location: index.location, sha256 };
+}
+
+function parseLocation(value: unknown): Location[] {
+  if (!isRecord(value) || typeof value.id !== "string" || !isRecord(value.size)) return [];
+  const { raw, gz } = value.size;
+  return isCount(raw) ? [{ id: value.id, size: isCount(gz) ? { raw, gz } : { raw } }] : [];
+}
+
+function parseEntry(value: unknown): Entry[] {
+  if (!isRecord(value) || !Array.isArray(value.shards)) return [];
+  const text = (field: unknown): string | undefined =>
+    typeof field === "string" ? field : undefined;
+  const sha1 = text(value.sha1)?.toLowerCase();
+  const sha256 = text(value.sha256)?.toLowerCase();
+  if (!isHex(sha1, 40) || !isHex(sha256, 64)) return [];
+  return [{
+    sha1,
+    sha256,
+    shards: value.shards.flatMap(parseLocation),
+    description: text(value.description) ?? "",
+    firstIndexedAt: text(value.first_indexed_at),
+    notice: text(value.notice),
+    published: value,
+  }];
+}
+
+/** A shard's URL for one blob, or undefined if the template is of no use. */
+export function fillTemplate(
+  template: string,
+  { sha1, sha256 }: { sha1: string; sha256: string },
+): URL | undefined {
+  const filled = template.replaceAll("{sha1}", sha1).replaceAll("{sha256}", sha256);
+  return filled === template || /[{}]/.test(filled) ? undefined : URL.parse(filled) ?? undefined;
+}
+
+export class Index {
+  readonly #table: Record<string, unknown>;
+  readonly #entries: unknown[];
+  #byDigest: Map<string, unknown[]> | undefined;
+
+  /** Only an index that `isLocal` may send a client to local files. */
+  constructor(bytes: Uint8Array, readonly isLocal: boolean) {
+    const { shards, entries } = parseObject(bytes, "an index");
+    if (!isRecord(shards) || !Array.isArray(entries)) {
+      throw new DataError('not an index: it lacks "shards" or "entries"');
+    }
+    this.#table = shards;
+    this.#entries = entries;
+  }
+
+  entries(): Entry[] {
+    return this.#entries.flatMap(parseEntry);
+  }
+
+  /** The usable entries with this SHA-1 or SHA-256. Only they are parsed. */
+  find(digest: string): Entry[] {
+    if (!this.#byDigest) {
+      const byDigest = this.#byDigest = new Map<string, unknown[]>();
+      for (const entry of this.#entries.filter(isRecord)) {
+        for (const key of [entry.sha1, entry.sha256]) {
+          if (typeof key === "string") byDigest.getOrInsert(key.toLowerCase(), []).push(entry);
+        }
+      }
+    }
+    return (this.#byDigest.get(digest) ?? []).flatMap(parseEntry);
+  }
+
+  /** In the order to try them: location by location, gzip before raw. */
+  copiesOf(entry: Entry): Copy[] {
+    return entry.shards.flatMap(({ id, size }) => {
+      const row = Object.hasOwn(this.#table, id) ? this.#table[id] : undefined;
+      const url = isRecord(row) && typeof row.url === "string" && fillTemplate(row.url, entry);
+      if (!url || !(this.isLocal ? /^(https?|file):$/ : /^https?:$/).test(url.protocol)) return [];
+      const raw: Copy = { shard: id, url, gzipped: false, size: size.raw, rawSize: size.raw };
+      if (size.gz === undefined) return [raw];
+      const companion = new URL(url);
+      companion.pathname += ".gz";
+      return [{ ...raw, url: companion, gzipped: true, size: size.gz }, raw];
+    });
+  }
+}

@@ -1,0 +1,108 @@
+// The CBOR before an object's payload. Its form is fixed, and the payload must stream, so the few
+// items are read here one by one instead of by a general decoder.
+import { DataError } from "../../base/errors.ts";
+import { quote } from "../../base/text.ts";
+import type { ByteReader } from "../../streams/streams.ts";
+
+/** For the encoded object and for the decoded payload. */
+export const SIZE_LIMIT = 2 ** 40;
+
+export interface Envelope {
+  kind: "file" | "directory";
+  executable: boolean;
+  compression: "identity" | "zstd";
+  decodedSize: number;
+  payloadSize: number;
+}
+
+const MAJOR = { integer: 0, bytes: 2, text: 3, array: 4, map: 5, boolean: 7 };
+const [FALSE, TRUE] = [20, 21];
+
+function head(type: keyof typeof MAJOR, value: number): Buffer {
+  const first = MAJOR[type] << 5;
+  if (value < 24) return Buffer.of(first | value);
+  const power = [2 ** 8, 2 ** 16, 2 ** 32, Infinity].findIndex((limit) => value < limit);
+  const argument = Buffer.alloc(8);
+  argument.writeBigUInt64BE(BigInt(value));
+  return Buffer.concat([Buffer.of(first | 24 + power), argument.subarray(8 - 2 ** power)]);
+}
+
+export function formatEnvelope(
+  { kind, executable, compression, decodedSize, payloadSize }: Envelope,
+): Buffer {
+  const texts = (...values: string[]): Buffer[] =>
+    values.flatMap((value) => [head("text", value.length), Buffer.from(value)]);
+  return Buffer.concat([
+    head("array", 2),
+    head("map", 4),
+    ...texts("kind", kind),
+    ...kind === "file"
+      ? [...texts("executable"), head("boolean", executable ? TRUE : FALSE)]
+      : texts("archive", "tar"),
+    ...texts("compression", compression, "decoded_size"),
+    head("integer", decodedSize),
+    head("bytes", payloadSize),
+  ]);
+}
+
+/** Leaves `reader` at the first byte of the payload. */
+export async function readEnvelope(reader: ByteReader): Promise<Envelope> {
+  let length = 0;
+  const take = (count: number): Promise<Buffer> => {
+    length += count;
+    return reader.exactly(count);
+  };
+  async function item(type: keyof typeof MAJOR, what: string): Promise<number> {
+    const [first] = await take(1);
+    const info = first & 31;
+    if (first >> 5 !== MAJOR[type] || info > 27) {
+      throw new DataError(`CBOR: ${what} must be a definite-length ${type}`);
+    }
+    if (info < 24) return info;
+    const value = (await take(2 ** (info - 24))).reduce((sum, byte) => sum * 256 + byte, 0);
+    if (value > SIZE_LIMIT) throw new DataError(`${what} is over the limit of 2^40 bytes`);
+    if (head(type, value)[0] !== first) {
+      throw new DataError(`CBOR: ${what} is not in its shortest form`);
+    }
+    return value;
+  }
+  async function oneOf<const T extends string>(what: string, ...allowed: T[]): Promise<T> {
+    const found = (await take(Math.min(await item("text", what), 32))).toString();
+    const match = allowed.find((each) => each === found);
+    if (!match) {
+      throw new DataError(
+        `CBOR: ${what} must be ${allowed.map(quote).join(" or ")}, not ${quote(found)}`,
+      );
+    }
+    return match;
+  }
+  const key = (name: string): Promise<string> =>
+    oneOf("the next metadata key, in deterministic order,", name);
+
+  if (await item("array", "the envelope") !== 2) {
+    throw new DataError("CBOR: the envelope must have two elements");
+  }
+  if (await item("map", "the metadata") !== 4) {
+    throw new DataError(
+      "CBOR: the metadata must have exactly four keys; one is unknown or missing",
+    );
+  }
+  await key("kind");
+  const kind = await oneOf("the kind", "file", "directory");
+  await key(kind === "file" ? "executable" : "archive");
+  const flag = kind === "file"
+    ? await item("boolean", "executable")
+    : await oneOf("the archive", "tar");
+  if (flag !== TRUE && flag !== FALSE && flag !== "tar") {
+    throw new DataError("CBOR: executable must be true or false");
+  }
+  await key("compression");
+  const compression = await oneOf("the compression", "identity", "zstd");
+  await key("decoded_size");
+  const decodedSize = await item("integer", "decoded_size");
+  const payloadSize = await item("bytes", "the payload");
+  if (length + payloadSize > SIZE_LIMIT) {
+    throw new DataError("the object is over the limit of 2^40 bytes");
+  }
+  return { kind, executable: flag === TRUE, compression, decodedSize, payloadSize };
+}

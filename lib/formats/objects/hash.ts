@@ -1,0 +1,43 @@
+// Bobr's filesystem object hashes.
+import { createHash } from "node:crypto";
+import { rawBytes, type RawName } from "../../worktree/raw_names.ts";
+
+export interface Child {
+  kind: "file" | "directory" | "symlink";
+  hash: string;
+}
+
+const KIND_BYTES = { file: "f", directory: "d", symlink: "l" };
+
+function u64(value: number): Buffer {
+  const bytes = Buffer.alloc(8);
+  bytes.writeBigUInt64BE(BigInt(value));
+  return bytes;
+}
+
+/** A plain file's ObjectHash is its SHA-256. */
+export function hashOfFile(
+  { sha256, size }: { sha256: string; size: number },
+  executable: boolean,
+): string {
+  if (!executable) return sha256;
+  return createHash("sha256").update("fsobj:file:v1\0\x01").update(u64(size)).update(sha256, "hex")
+    .digest("hex");
+}
+
+export function hashOfSymlink(target: RawName): string {
+  return createHash("sha256").update("fsobj:symlink:v1\0").update(u64(target.length)).update(
+    rawBytes(target),
+  ).digest("hex");
+}
+
+export function hashOfDirectory(children: readonly [RawName, Child][]): string {
+  const hash = createHash("sha256").update("fsobj:dir:v1\0");
+  for (const [name, child] of children.toSorted(([a], [b]) => a < b ? -1 : 1)) {
+    hash.update(KIND_BYTES[child.kind]).update(u64(name.length)).update(rawBytes(name)).update(
+      child.hash,
+      "hex",
+    );
+  }
+  return hash.digest("hex");
+}

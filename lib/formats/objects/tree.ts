@@ -1,0 +1,130 @@
+// The normalised tree. A tar stream and a local folder both come through here, so the limits, the
+// hash and what is written to disk all rest on the same entries.
+import { createHash } from "node:crypto";
+import { breathe } from "../../base/concurrency.ts";
+import { DataError } from "../../base/errors.ts";
+import { type Bytes, drain, tap } from "../../streams/streams.ts";
+import { quoteRaw, type RawName } from "../../worktree/raw_names.ts";
+import { type Child, hashOfDirectory, hashOfFile, hashOfSymlink } from "./hash.ts";
+
+export const LIMITS = {
+  entries: 4_194_304,
+  pathBytes: 65_536,
+  nameBytes: 255,
+  targetBytes: 4095,
+  depth: 1024,
+  allPathBytes: 256 * 1024 * 1024,
+};
+
+export type TreeEntry =
+  & { path: RawName }
+  & (
+    | { kind: "directory" }
+    | { kind: "symlink"; target: RawName }
+    /** `content` must be read before the next entry is asked for. */
+    | { kind: "file"; executable: boolean; size: number; content: Bytes }
+  );
+
+/** Is told of each node once, parents first. */
+export interface TreeSink {
+  directory(path: RawName): void;
+  symlink(path: RawName, target: RawName): void;
+  file(path: RawName, executable: boolean, content: Bytes): Promise<void>;
+}
+
+type Folder = Map<RawName, Folder | Child>;
+
+/** The ObjectHash of the directory that `entries` describe. */
+export async function digestTree(
+  entries: AsyncIterable<TreeEntry> | Iterable<TreeEntry>,
+  sink?: TreeSink,
+): Promise<string> {
+  const root: Folder = new Map();
+  let [count, pathBytes] = [0, 0];
+  for await (const entry of entries) {
+    const parts = partsOf(entry.path);
+    const path = parts.join("/");
+    const target = entry.kind === "symlink" ? entry.target : "";
+    pathBytes += path.length + target.length;
+    if (++count > LIMITS.entries) throw new DataError(`more than ${LIMITS.entries} entries`);
+    if (pathBytes > LIMITS.allPathBytes) {
+      throw new DataError("paths and link targets add up to over 256 MiB");
+    }
+    if (target.length > LIMITS.targetBytes) {
+      throw new DataError(`${quoteRaw(path)} has a link target over 4095 bytes`);
+    }
+
+    const folder = descend(
+      root,
+      entry.kind === "directory" ? parts : parts.slice(0, -1),
+      path,
+      sink,
+    );
+    const name = parts[parts.length - 1];
+    await breathe();
+    if (entry.kind === "directory") continue;
+    if (folder.has(name)) throw new DataError(`the path ${quoteRaw(path)} is repeated`);
+    if (entry.kind === "symlink") {
+      sink?.symlink(path, target);
+      folder.set(name, { kind: "symlink", hash: hashOfSymlink(target) });
+    } else {
+      folder.set(name, { kind: "file", hash: await digestFile(path, entry, sink) });
+    }
+  }
+  return hashOfFolder(root);
+}
+
+function partsOf(path: RawName): RawName[] {
+  const parts = path.split("/").filter((part) => part !== "" && part !== ".");
+  const problem = path.length > LIMITS.pathBytes
+    ? "is over 65536 bytes"
+    : path.startsWith("/")
+    ? "is absolute"
+    : parts.includes("..")
+    ? 'has a ".." component'
+    : parts.length === 0
+    ? "names the root"
+    : parts.length > LIMITS.depth
+    ? "is more than 1024 deep"
+    : parts.some((part) => part.length > LIMITS.nameBytes) && "has a component over 255 bytes";
+  if (problem) throw new DataError(`the path ${quoteRaw(path.slice(0, 300))} ${problem}`);
+  return parts;
+}
+
+/** Finds or makes each of `parts` as a directory, so that nothing is ever reached through a link. */
+function descend(root: Folder, parts: readonly RawName[], path: RawName, sink?: TreeSink): Folder {
+  let folder = root;
+  for (const [depth, part] of parts.entries()) {
+    const child = folder.getOrInsertComputed(part, () => {
+      sink?.directory(parts.slice(0, depth + 1).join("/"));
+      return new Map();
+    });
+    if (!(child instanceof Map)) {
+      const blocker = quoteRaw(parts.slice(0, depth + 1).join("/"));
+      throw new DataError(
+        `the path ${quoteRaw(path)} needs a directory where the ${child.kind} ${blocker} is`,
+      );
+    }
+    folder = child;
+  }
+  return folder;
+}
+
+async function digestFile(
+  path: RawName,
+  { executable, size, content }: TreeEntry & { kind: "file" },
+  sink?: TreeSink,
+): Promise<string> {
+  // Not the tee: a member needs only one digest.
+  const hash = createHash("sha256");
+  const hashed = tap(content, (chunk) => hash.update(chunk));
+  await (sink ? sink.file(path, executable, hashed) : drain(hashed));
+  return hashOfFile({ sha256: hash.digest("hex"), size }, executable);
+}
+
+function hashOfFolder(folder: Folder): string {
+  return hashOfDirectory(Array.from(folder, ([name, child]) => [
+    name,
+    child instanceof Map ? { kind: "directory", hash: hashOfFolder(child) } : child,
+  ]));
+}

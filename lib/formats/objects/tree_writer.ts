@@ -1,0 +1,122 @@
+import * as fs from "node:fs";
+import { promisify } from "node:util";
+import { mapUntilFailure } from "../../base/concurrency.ts";
+import { codeOf, ContaError, DataError } from "../../base/errors.ts";
+import type { StagedTree } from "../../disk/staging.ts";
+import { diskError, writeAll } from "../../disk/write.ts";
+import type { Bytes } from "../../streams/streams.ts";
+import { quoteRaw, type RawName, rawName, systemPath } from "../../worktree/raw_names.ts";
+import { CANONICAL_TIMESTAMP } from "./tar_header.ts";
+import type { TreeSink } from "./tree.ts";
+
+const fsync = promisify(fs.fsync);
+
+/** Many at once share one commit of the file system's journal. */
+const SYNCS_AT_ONCE = 64;
+
+/** One syncfs(2), far quicker than an fsync for each of thousands of files. False where it fails. */
+async function syncFileSystem(path: string): Promise<boolean> {
+  if (process.platform !== "linux") return false;
+  const { execFile } = await import("node:child_process");
+  return promisify(execFile)("/bin/sync", ["-f", path]).then(() => true, () => false);
+}
+
+export interface Owner {
+  uid: number;
+  gid: number;
+}
+
+/** Gives a node the spec's mode, owner and timestamps. `mode` is undefined for a symlink. */
+export function normalise(
+  path: string | Buffer,
+  mode: number | undefined,
+  owner: Owner | undefined,
+): void {
+  if (owner) fs.lchownSync(path, owner.uid, owner.gid);
+  if (mode !== undefined) fs.chmodSync(path, mode);
+  fs.lutimesSync(path, CANONICAL_TIMESTAMP, CANONICAL_TIMESTAMP);
+}
+
+/**
+ * Builds a tree in a staging folder. Every node is created exclusively, under parents made here,
+ * so nothing is written through a link, and names that the disk takes for one collide.
+ */
+export class TreeWriter implements TreeSink {
+  readonly #root: RawName;
+  readonly #directories: RawName[] = [];
+  readonly #files: RawName[] = [];
+
+  /** With `canonical`, nodes get the spec's stored form. Without, they are like any new files. */
+  constructor(private readonly staged: StagedTree, private readonly canonical?: { owner?: Owner }) {
+    this.#root = rawName(staged.path);
+  }
+
+  directory(path: RawName): void {
+    this.#at(path, (full) => fs.mkdirSync(full));
+    this.#directories.push(path);
+  }
+
+  symlink(path: RawName, target: RawName): void {
+    this.#at(path, (full) => fs.symlinkSync(systemPath(target), full));
+    this.#normalise(path, undefined);
+  }
+
+  async file(
+    path: RawName,
+    executable: boolean,
+    content: Bytes,
+  ): Promise<void> {
+    const fd = this.#at(path, (full) => fs.openSync(full, "wx", executable ? 0o777 : 0o666));
+    try {
+      for await (const chunk of content) this.#guard(path, () => writeAll(fd, chunk));
+    } finally {
+      fs.closeSync(fd);
+    }
+    this.#normalise(path, executable ? 0o755 : 0o644);
+    this.#files.push(path);
+  }
+
+  /** Call once the hash has matched, and before publishing. */
+  async finish(): Promise<void> {
+    for (const path of this.#directories.toReversed()) this.#normalise(path, 0o755);
+    if (this.#files.length > SYNCS_AT_ONCE && await syncFileSystem(this.staged.path)) return;
+    await mapUntilFailure(this.#files, SYNCS_AT_ONCE, async (path) => {
+      const fd = this.#at(path, (full) => fs.openSync(full, "r"));
+      try {
+        await fsync(fd);
+      } catch (error) {
+        throw diskError(this.staged.place, error);
+      } finally {
+        fs.closeSync(fd);
+      }
+    });
+  }
+
+  #normalise(path: RawName, mode: number | undefined): void {
+    if (this.canonical) this.#at(path, (full) => normalise(full, mode, this.canonical?.owner));
+  }
+
+  #at<T>(path: RawName, action: (full: string | Buffer) => T): T {
+    // On its own first, so that a refusal shows the name without the staging folder.
+    systemPath(path);
+    return this.#guard(path, () => action(systemPath(path ? `${this.#root}/${path}` : this.#root)));
+  }
+
+  #guard<T>(path: RawName, action: () => T): T {
+    try {
+      return action();
+    } catch (error) {
+      if (error instanceof ContaError) throw error;
+      const name = quoteRaw(path.slice(0, 300));
+      if (codeOf(error) === "EEXIST") {
+        throw new DataError(`${name} collides with another name on this case-insensitive disk`);
+      }
+      if (codeOf(error) === "ENAMETOOLONG" || codeOf(error) === "EILSEQ") {
+        throw new DataError(
+          `the path ${name} is too long for this disk, or not a name it can hold`,
+        );
+      }
+      throw diskError(this.staged.place, error);
+    }
+  }
+}

@@ -1,0 +1,147 @@
+// Finds objects in a vault's data packs, and checks each against its id.
+import { DataError } from "../../../base/errors.ts";
+import { quote } from "../../../base/text.ts";
+import type { Span } from "../../../net/headers.ts";
+import {
+  DATA_MEMBER_PREFIX,
+  FILE_LIMIT,
+  hasId,
+  OBJECT_ID,
+  type PackName,
+} from "../format/names.ts";
+import { localMember, readDirectory } from "../format/zip.ts";
+import type { Chunk, Host, HostFile } from "./host.ts";
+
+export type Pack = PackName & HostFile;
+
+export interface Place extends Span {
+  pack: Pack;
+}
+
+/** Upstream sets no limit on a file, so a reader allows more than conta writes. */
+const OBJECT_LIMIT = 4 * FILE_LIMIT;
+
+/** Holds a commit with a message of some length. */
+const FIRST_LEAD_BYTES = 4096;
+
+function idOfMember(name: string): string {
+  const id = name.slice(DATA_MEMBER_PREFIX.length);
+  if (name.startsWith(DATA_MEMBER_PREFIX) && OBJECT_ID.test(id)) return id;
+  throw new DataError(`the member ${quote(name)} does not belong in a data pack`);
+}
+
+export class ObjectStore {
+  readonly #places = new Map<string, Place>();
+  readonly #directories = new Map<Pack, Promise<Map<string, Span>>>();
+  /** Live packs first, since an archive may be dropped, and then the newest. */
+  readonly #packs: Pack[];
+
+  constructor(private readonly host: Host, packs: readonly Pack[]) {
+    const rank = ({ folder }: Pack): number => Number(folder === "archive");
+    this.#packs = packs.toSorted((a, b) => rank(a) - rank(b) || b.epoch - a.epoch);
+  }
+
+  /** Takes an index's word for where an object is. The id is still checked. */
+  hint(id: string, place: Place): void {
+    if ((this.#places.get(id)?.pack.folder ?? "archive") === "archive") this.#places.set(id, place);
+  }
+
+  isPlaced(id: string): boolean {
+    return this.#places.has(id);
+  }
+
+  /** Falls back on the central directories. */
+  async placeOf(id: string): Promise<Place> {
+    let damage: unknown;
+    for (const pack of this.#packs) {
+      if (this.#places.has(id)) break;
+      const span = (await this.directoryOf(pack).catch((error: unknown) => void (damage ??= error)))
+        ?.get(id);
+      if (span) this.#places.set(id, { pack, ...span });
+    }
+    const place = this.#places.get(id);
+    if (!place) {
+      throw damage ??
+        new DataError(`the object ${id} is in none of the packs that manifest.json lists`);
+    }
+    return place;
+  }
+
+  directoryOf(pack: Pack): Promise<Map<string, Span>> {
+    return this.#directories.getOrInsertComputed(pack, () =>
+      this.host.verifying(pack, async () => {
+        const members = await readDirectory(pack.size, (span) => this.host.read(pack, span));
+        return new Map(members.entries().map(([name, span]) => [idOfMember(name), span]));
+      }));
+  }
+
+  /** Commits have no `at`, but lead their pack. The smallest named after `id` is the quickest. */
+  async placeCommit(id: string): Promise<void> {
+    const named = this.#packs.filter(({ commit }) => commit === id).sort((a, b) => a.size - b.size);
+    for (const pack of [...named, ...this.#packs.filter(({ folder }) => folder === "snapshots")]) {
+      if (this.#places.has(id)) return;
+      await this.placeLead(pack, id).catch((error: unknown) => {
+        if (!(error instanceof DataError)) throw error;
+      });
+    }
+  }
+
+  /** Places the commits at the start of a pack, up to `wanted`. They end where the ids stop rising. */
+  placeLead(pack: Pack, wanted?: string): Promise<void> {
+    return this.host.verifying(pack, async () => {
+      let [start, previous] = [0, ""];
+      for (let window = FIRST_LEAD_BYTES;; window = Math.min(16 * window, 1 << 24)) {
+        const bytes = await this.host.read(pack, {
+          start,
+          end: Math.min(pack.size, start + window),
+        });
+        let at = 0;
+        for (let member = localMember(bytes, 0); member; member = localMember(bytes, at)) {
+          const id = idOfMember(member.name);
+          if (id <= previous) return;
+          this.hint(id, { pack, start: start + member.start, end: start + member.end });
+          if (id === wanted) return;
+          [previous, at] = [id, member.end];
+        }
+        if (at === 0 || start + at >= pack.size) return;
+        start += at;
+      }
+    });
+  }
+
+  /** Gives `use` each object's verified envelope, in no particular order. */
+  async each(
+    ids: Iterable<string>,
+    keep: boolean,
+    use: (id: string, envelope: Chunk) => Promise<void>,
+  ): Promise<void> {
+    const wanted: (Place & { id: string })[] = [];
+    for (const id of new Set(ids)) wanted.push({ id, ...await this.placeOf(id) });
+    for (const [pack, items] of Map.groupBy(wanted, ({ pack }) => pack)) {
+      if (items.some(({ start, end }) => end - start > OBJECT_LIMIT)) {
+        throw new DataError(`${pack.path}: an object is over 1 GiB`);
+      }
+      await this.host.readEach(pack, items, keep, async ({ id }, envelope) => {
+        if (!await hasId(envelope, id)) {
+          throw new DataError(`the object ${id} does not match its id`);
+        }
+        await use(id, envelope);
+      });
+    }
+  }
+
+  /** Each of `ids` once, by id. */
+  async read<T>(
+    ids: Iterable<string>,
+    keep: boolean,
+    open: (envelope: Chunk, id: string) => T | Promise<T>,
+  ): Promise<Map<string, T>> {
+    const results = new Map<string, T>();
+    await this.each(
+      ids,
+      keep,
+      async (id, envelope) => void results.set(id, await open(envelope, id)),
+    );
+    return results;
+  }
+}

@@ -1,0 +1,98 @@
+// Reads the files of a push, and encrypts those that changed.
+import { join } from "node:path";
+import mime from "mime";
+import { mapUntilFailure } from "../../../base/concurrency.ts";
+import { ContaError } from "../../../base/errors.ts";
+import type { Task } from "../../../base/reporter.ts";
+import { quote } from "../../../base/text.ts";
+import { OpenFile } from "../../../disk/open_file.ts";
+import type { StagedFile } from "../../../disk/staging.ts";
+import type { Span } from "../../../net/headers.ts";
+import { sha256Hex } from "../../../streams/digests.ts";
+import { objectId } from "../format/names.ts";
+import type { FileInfo } from "../format/schemas.ts";
+import type { Keys } from "../keys.ts";
+
+const LARGE_ENVELOPE = 4 * 1024 * 1024;
+const BATCH_BYTES = 32 * 1024 * 1024;
+const KEY_FILE_BYTES = 64 * 1024;
+
+/** Cuts `items` into runs that are small enough to be in memory together. */
+export function inBatches<T>(items: Iterable<T>, sizeOf: (item: T) => number): T[][] {
+  const batches: T[][] = [];
+  let bytes = Infinity;
+  for (const item of items) {
+    if ((bytes += sizeOf(item)) > BATCH_BYTES) {
+      batches.push([]);
+      bytes = sizeOf(item);
+    }
+    batches[batches.length - 1].push(item);
+  }
+  return batches;
+}
+
+export class BlobWriter {
+  /** Where each new envelope waits in `scratch`, for the commit and the trees to go before it. */
+  readonly spans = new Map<string, Span>();
+  readonly #byContent = new Map<string, Promise<{ blob_id: string; large: boolean }>>();
+
+  constructor(
+    private readonly root: string,
+    private readonly keys: Keys,
+    private readonly scratch: StagedFile,
+  ) {}
+
+  /** Each file's entry, by path. One that is as `before` has it keeps its blob. */
+  async store(
+    files: readonly { path: string; size: number }[],
+    before: ReadonlyMap<string, FileInfo>,
+    task: Task,
+  ): Promise<Map<string, FileInfo>> {
+    const entries: [string, FileInfo][][] = [];
+    for (const batch of inBatches(files, ({ size }) => size)) {
+      entries.push(
+        await mapUntilFailure(batch, 64, async ({ path, size }) => {
+          const entry = await this.#store(path, this.#read(path, size), before.get(path));
+          task.advance(size);
+          return [path, entry];
+        }),
+      );
+    }
+    return new Map(entries.flat());
+  }
+
+  #read(path: string, size: number): Buffer<ArrayBuffer> {
+    using file = OpenFile.open(join(this.root, path));
+    if (file.stats.size !== size) throw file.changed();
+    const content = file.read(0, size);
+    file.assertUnchanged();
+    // By content, so that a copy, or a key given through the environment, is caught too.
+    if (size < KEY_FILE_BYTES && this.keys.secrets.some((secret) => content.includes(secret))) {
+      throw new ContaError(
+        `${
+          quote(file.path)
+        } is the key file, or a copy: every reader could sign with it. Nothing was pushed: move it out of the folder.`,
+      );
+    }
+    return content;
+  }
+
+  async #store(path: string, content: Buffer<ArrayBuffer>, before?: FileInfo): Promise<FileInfo> {
+    const sha256 = await sha256Hex(content);
+    const [size, content_hash] = [content.length, sha256.slice(0, 12)];
+    if (before?.size === size && before.content_hash === content_hash) return before;
+    const blob = await this.#byContent.getOrInsertComputed(sha256, async () => {
+      const envelope = await this.keys.cipher.sealBlob(content);
+      const blob_id = await objectId(envelope);
+      this.spans.set(blob_id, {
+        start: this.scratch.size,
+        end: this.scratch.size + envelope.length,
+      });
+      this.scratch.write(envelope);
+      return { blob_id, large: envelope.length > LARGE_ENVELOPE };
+    });
+    const content_type = /[^/]\.[^./]+$/.test(path) && mime.getType(path) ||
+      "application/octet-stream";
+    return { ...blob, size, content_hash, content_type };
+  }
+}

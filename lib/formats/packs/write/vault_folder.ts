@@ -1,0 +1,244 @@
+// A vault as its writer sees it: a local folder, locked, whose files appear in a safe order.
+import { createHash } from "node:crypto";
+import { mkdirSync, readdirSync, readFileSync, renameSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { bestEffort, ContaError, UsageError } from "../../../base/errors.ts";
+import { quote } from "../../../base/text.ts";
+import { VERSION } from "../../../base/version.ts";
+import type { Context } from "../../../cache/context.ts";
+import { hashFile } from "../../../disk/hash_file.ts";
+import { lockFolder, NO_LOCK } from "../../../disk/lock.ts";
+import { namesIn, OpenFile, statIfAny } from "../../../disk/open_file.ts";
+import { replaceFiles } from "../../../disk/replace.ts";
+import { StagedFile, sweep } from "../../../disk/staging.ts";
+import { type Place, writing } from "../../../disk/write.ts";
+import { spacedJson } from "../format/canonical_json.ts";
+import { type Cipher, type Data, utf8 } from "../format/cipher.ts";
+import { type PackName, packPath, parsePackPath } from "../format/names.ts";
+import { BranchIndex, decode, Manifest } from "../format/schemas.ts";
+import type { SigningKey } from "../format/signatures.ts";
+import { ZipWriter } from "../format/zip.ts";
+import type { Keys } from "../keys.ts";
+import { wrongKey } from "../read/vault.ts";
+
+const FEATURES = ["packs", "blob-deflate", "pack-indexes", "ids-128", "signatures-required"];
+const WRITE_BYTES = 1024 * 1024;
+
+export class VaultFolder implements Disposable {
+  /** Staging is outside `bare/`, all of which the manifest lists. */
+  readonly place: Place;
+  readonly #bareRoot: string;
+  readonly #hashes = new Map<string, string>();
+
+  private constructor(
+    readonly path: string,
+    readonly cipher: Cipher,
+    readonly signingKey: SigningKey,
+    readonly keyId: string,
+    private readonly manifest: Manifest | undefined,
+    private readonly lock: Disposable,
+  ) {
+    this.place = { folder: path, label: `to the vault ${quote(path)}` };
+    this.#bareRoot = manifest?.layout === "api-path"
+      ? join(path, "api/vault/read", cipher.vaultId)
+      : path;
+    for (const { file_id, sha256 } of manifest?.objects ?? []) {
+      // Only a pack never changes under its name.
+      if (sha256 && parsePackPath(file_id)) this.#hashes.set(file_id, sha256);
+    }
+  }
+
+  static async lock(
+    { reporter }: Context,
+    path: string,
+    { cipher, signingKey }: Keys,
+  ): Promise<VaultFolder> {
+    if (path.includes("://")) {
+      throw new UsageError("a vault is written to a folder: upload that to the host afterwards");
+    }
+    if (!signingKey) {
+      throw new ContaError(
+        'this key can only read. To write, give --key-file with the file from "conta pack keygen".',
+      );
+    }
+    writing({ folder: path, label: quote(path) }, () => mkdirSync(path, { recursive: true }));
+    using scope = new DisposableStack();
+    const lock = scope.use(
+      await lockFolder(path, () => reporter.note(`waiting for another writer of ${quote(path)}`)),
+    );
+    if (lock === NO_LOCK) {
+      reporter.warn(`locks do not work in ${quote(path)}: run one push at a time`);
+    }
+    await sweep(path);
+    const bytes = bestEffort(() => readFileSync(join(path, "manifest.json")));
+    const manifest = bytes && decode(Manifest, bytes, quote(join(path, "manifest.json")));
+    // From the key instead of at random, so that a writer finds its own key file again.
+    const keyId = `key-rnd-imm-${await cipher.fileId(
+      `signer:${signingKey.publicKey.fingerprint}`,
+      16,
+    )}`;
+    const folder = new VaultFolder(path, cipher, signingKey, keyId, manifest, lock);
+    const isForeign = (manifest?.vault_id ?? cipher.vaultId) !== cipher.vaultId ||
+      (namesIn(folder.#at("bare/refs")).length > 0 && !await folder.hasHead());
+    if (isForeign) throw wrongKey(quote(path));
+    scope.move();
+    return folder;
+  }
+
+  async hasHead(): Promise<boolean> {
+    return statIfAny(this.#at(await this.cipher.refPath())) !== undefined;
+  }
+
+  /** Publishes the public key and the branch index. Resolves to the branch's id. */
+  async introduceSigner(): Promise<string> {
+    const keyPath = this.#at(`bare/keys/${this.keyId}`);
+    const key = { type: "public", pem: this.signingKey.publicKey.pem };
+    if (!statIfAny(keyPath)) await replaceFiles([[keyPath, await this.#seal(key)]]);
+
+    const path = this.#at(await this.cipher.branchIndexPath());
+    const head_ref_id = (await this.cipher.refPath()).slice("bare/refs/".length);
+    const stored = bestEffort(() => readFileSync(path));
+    const index = stored &&
+      decode(BranchIndex, await this.cipher.open(stored, "the branch index"), "the branch index");
+    const branch = index?.branches.find((each) => each.head_ref_id === head_ref_id) ?? {
+      branch_id: `branch-named-${crypto.getRandomValues(new Uint8Array(8)).toHex()}`,
+      name: "current",
+      branch_type: "named",
+      head_ref_id,
+      public_key_id: this.keyId,
+      private_key_id: null,
+      created_at: Date.now(),
+      creator_branch: null,
+    };
+    if (
+      !index?.branches.includes(branch) ||
+      FEATURES.some((feature) => !index.features.includes(feature))
+    ) {
+      const features = [...new Set([...index?.features ?? [], ...FEATURES])];
+      const branches = [...new Set([...index?.branches ?? [], branch])];
+      const updated = {
+        schema: "branch_index_v1",
+        min_client: "0.24.0",
+        ...index,
+        format: 2,
+        features,
+        branches,
+      };
+      await replaceFiles([[path, await this.#seal(updated)]]);
+    }
+    return branch.branch_id;
+  }
+
+  /** Later than every pack's, since a pack is paired with its index by epoch and commit. */
+  nextEpoch(commit: string): number {
+    const epochs = this.packs().filter((pack) => pack.commit === commit).map(({ epoch }) =>
+      epoch + 1
+    );
+    return Math.max(Math.floor(Date.now() / 1000), ...epochs);
+  }
+
+  async writePack(
+    name: Omit<PackName, "size">,
+    fill: (zip: ZipWriter) => void | Promise<void>,
+  ): Promise<PackName> {
+    using staged = await StagedFile.create(this.place);
+    const hash = createHash("sha256");
+    let [pending, pendingBytes]: [Uint8Array[], number] = [[], 0];
+    const flush = (): void => {
+      const bytes = Buffer.concat(pending);
+      hash.update(bytes);
+      staged.write(bytes);
+      [pending, pendingBytes] = [[], 0];
+    };
+    const zip = new ZipWriter((bytes) => {
+      pending.push(bytes);
+      if ((pendingBytes += bytes.length) >= WRITE_BYTES) flush();
+    });
+    await fill(zip);
+    zip.finish();
+    flush();
+    const pack = { ...name, size: staged.size };
+    if (!await staged.publishOnce(this.#prepare(packPath(pack)))) {
+      throw new ContaError(
+        `${quote(packPath(pack))} exists: another writer is at work. Run the command again.`,
+      );
+    }
+    this.#hashes.set(packPath(pack), hash.digest("hex"));
+    return pack;
+  }
+
+  packs(): PackName[] {
+    return this.#files().flatMap((path) => parsePackPath(path) ?? []);
+  }
+
+  /** Readers look in the archive for a pack that they miss, so this is safe before the manifest. */
+  archive(pack: PackName): void {
+    const [from, to] = [packPath(pack), packPath({ ...pack, folder: "archive" })];
+    const target = this.#prepare(to);
+    writing(this.place, () => renameSync(this.#at(from), target));
+    const sha256 = this.#hashes.get(from);
+    if (sha256) this.#hashes.set(to, sha256);
+  }
+
+  /** Writes the manifest and then, if `moveRef`, the ref: until that rename the old head stands. */
+  async publish(commits: readonly string[], moveRef: boolean): Promise<void> {
+    const refPath = await this.cipher.refPath();
+    const ref = moveRef
+      ? await this.#seal({ commit_id: commits[0] })
+      : readFileSync(this.#at(refPath));
+    const objects = [{
+      file_id: refPath,
+      size: ref.length,
+      sha256: createHash("sha256").update(ref).digest("hex"),
+    }];
+    for (const file_id of this.#files().filter((path) => path !== refPath)) {
+      using file = OpenFile.open(this.#at(file_id));
+      objects.push({
+        file_id,
+        size: file.stats.size,
+        sha256: this.#hashes.get(file_id) ?? (await hashFile(file, false)).sha256,
+      });
+    }
+    const manifest = {
+      schema: "sgit_published_v1",
+      vault_id: this.cipher.vaultId,
+      generated_by: `conta ${VERSION}`,
+      layout: this.manifest?.layout ?? "flat",
+      visibility: "bare",
+      head: commits[0],
+      plaintext_surface: [{ path: "manifest.json", sha256: null }],
+      objects: objects.sort((a, b) => a.file_id < b.file_id ? -1 : 1),
+      commits,
+    };
+    await replaceFiles([[
+      join(this.path, "manifest.json"),
+      `${JSON.stringify(manifest, null, 2)}\n`,
+    ], [this.#at(refPath), ref]]);
+  }
+
+  [Symbol.dispose](): void {
+    this.lock[Symbol.dispose]();
+  }
+
+  #at(path: string): string {
+    return join(this.#bareRoot, path);
+  }
+
+  #prepare(path: string): string {
+    writing(this.place, () => mkdirSync(dirname(this.#at(path)), { recursive: true }));
+    return this.#at(path);
+  }
+
+  #seal(value: object): Promise<Data> {
+    return this.cipher.seal(utf8(spacedJson(value)));
+  }
+
+  /** Hidden files are temporaries, or a file manager's. */
+  #files(): string[] {
+    const paths =
+      bestEffort(() => readdirSync(this.#at("bare"), { recursive: true, encoding: "utf8" })) ?? [];
+    return paths.map((path) => `bare/${path}`).filter((path) =>
+      !path.includes("/.") && statIfAny(this.#at(path))?.isFile()
+    );
+  }
+}

@@ -1,0 +1,29 @@
+import { bestEffort } from "../../base/errors.ts";
+import { rehash } from "../../cache/blob_items.ts";
+import type { Cache } from "../../cache/cache.ts";
+import type { Item } from "../../cache/care.ts";
+import { statIfAny } from "../../disk/open_file.ts";
+import { UrlStore, useKey } from "./store.ts";
+
+/** Only of the root inside conta's own cache. Any other is shared, and not conta's to clean. */
+export function urlItems(cache: Cache): Item[] {
+  const store = new UrlStore(cache.path("urls"));
+  return store.keys().map((key) => {
+    const blobs = store.blobPaths(key);
+    return {
+      key: useKey(key),
+      paths: [...blobs, store.manifestPath(key)],
+      size: blobs.reduce((sum, path) => sum + (statIfAny(path)?.size ?? 0), 0),
+      lock: { path: store.lockPath(key), keepFile: true },
+      async isSound(task) {
+        const manifest = bestEffort(() => store.readManifest(key))?.manifest;
+        for (const path of blobs) {
+          if ((await rehash(cache, path, "plain", task)).sha256 === manifest?.sha256_content) {
+            return true;
+          }
+        }
+        return false;
+      },
+    };
+  });
+}

@@ -1,0 +1,107 @@
+// The on-disk form of the shared cache. conta adds no file and no key of its own to it.
+import { mkdirSync, rmSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { bestEffort, ContaError } from "../../base/errors.ts";
+import type { Reporter } from "../../base/reporter.ts";
+import { isHex, quote } from "../../base/text.ts";
+import type { Context } from "../../cache/context.ts";
+import type { Lock } from "../../disk/lock.ts";
+import { namesIn, OpenFile, statIfAny } from "../../disk/open_file.ts";
+import { type Place, writing } from "../../disk/write.ts";
+import { type Manifest, parseManifest } from "./manifest.ts";
+
+const SCRATCH = "/scratch.local";
+
+/** The other tracks show no sign of progress, so a holder is simply given this long. */
+const LOCK_PATIENCE_MS = 10 * 60 * 1000;
+
+export function rootFor(
+  { config, cache }: Pick<Context, "config" | "cache">,
+  scratch = SCRATCH,
+): string {
+  if (config.urlCacheRoot) return resolve(config.urlCacheRoot);
+  return statIfAny(scratch) ? join(scratch, config.userName, "earthsci-cache") : cache.path("urls");
+}
+
+export function useKey(key: string): string {
+  return `url-${key}`;
+}
+
+export class UrlStore {
+  readonly staging: Place;
+
+  constructor(readonly root: string) {
+    this.staging = {
+      folder: join(root, "v1/tmp"),
+      label: `to the URL cache ${quote(root)}`,
+      advice: "Free some space, mend its permissions, or set EARTHSCIDATADIR",
+    };
+  }
+
+  manifestPath(key: string): string {
+    return join(this.root, "v1/meta", `${key}.json`);
+  }
+
+  lockPath(key: string): string {
+    return join(this.root, "v1/locks", `${key}.lock`);
+  }
+
+  blobPath(key: string, extension: string): string {
+    return join(this.root, "v1/blobs", key.slice(0, 2), extension ? `${key}.${extension}` : key);
+  }
+
+  /** Under any extension, since the tracks choose it in different ways. */
+  blobPaths(key: string): string[] {
+    const folder = dirname(this.blobPath(key, ""));
+    return namesIn(folder).filter((name) => name === key || name.startsWith(`${key}.`)).map((
+      name,
+    ) => join(folder, name));
+  }
+
+  /** Every key that has a manifest or a blob. */
+  keys(): string[] {
+    const blobs = join(this.root, "v1/blobs");
+    const names = [join(this.root, "v1/meta"), ...namesIn(blobs).map((name) => join(blobs, name))]
+      .flatMap(namesIn);
+    return [...new Set(names.map((name) => name.split(".")[0]).filter((key) => isHex(key, 64)))];
+  }
+
+  /** `version` changes whenever the manifest is written, even with the same content. */
+  readManifest(key: string): { manifest: Manifest; version: string } | undefined {
+    using file = OpenFile.tryOpen(this.manifestPath(key));
+    if (!file) return undefined;
+    const manifest = parseManifest(file.read(0, Math.min(file.stats.size, 1 << 20)).toString());
+    if (manifest) return { manifest, version: `${file.stats.ino} ${file.stats.mtimeMs}` };
+    throw new ContaError(
+      `${
+        quote(file.path)
+      } is not a valid manifest. Remove the entry with "conta fetch --forget URL".`,
+    );
+  }
+
+  prepare(path: string): string {
+    writing(this.staging, () => mkdirSync(dirname(path), { recursive: true }));
+    return path;
+  }
+
+  async lock(key: string, shown: string, reporter: Reporter): Promise<Lock> {
+    const { lockFile, NO_LOCK } = await import("../../disk/lock.ts");
+    bestEffort(() => this.prepare(this.lockPath(key)));
+    const lock = await lockFile(this.lockPath(key), {
+      patienceMs: LOCK_PATIENCE_MS,
+      keepFile: true,
+      onWait: () =>
+        reporter.note(
+          `waiting up to 10 minutes for another process that holds the lock on ${shown}`,
+        ),
+    });
+    return lock ?? NO_LOCK;
+  }
+
+  /** Whether there was anything. The blob goes first: Julia serves one that has no manifest. */
+  remove(key: string): boolean {
+    const paths = [...this.blobPaths(key), this.manifestPath(key)].filter(statIfAny);
+    for (const path of paths) writing(this.staging, () => rmSync(path, { force: true }));
+    return paths.length > 0;
+  }
+}

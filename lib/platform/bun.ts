@@ -1,0 +1,45 @@
+import { closeSync, openSync } from "node:fs";
+import { bestEffort } from "../base/errors.ts";
+import { LIBC } from "./libc.ts";
+import type { Runtime } from "./mod.ts";
+
+const LOCK_EXCLUSIVE_NOW = 6;
+
+/** The part of `bun:ffi` in use; Deno's checker has no types for it. */
+interface Ffi {
+  dlopen(path: string, symbols: object): { symbols: Record<string, (...args: number[]) => number> };
+  read: { i32(pointer: number): number };
+}
+
+export async function bunRuntime(): Promise<Runtime> {
+  const ffi: Ffi = await import("bun:ffi");
+  const libc = bestEffort(() =>
+    ffi.dlopen(LIBC.path, {
+      flock: { args: ["i32", "i32"], returns: "i32" },
+      [LIBC.errno]: { args: [], returns: "ptr" },
+    }).symbols
+  );
+  return {
+    tryLock(path) {
+      if (!libc) return "unsupported";
+      const fd = openSync(path, "r");
+      const errno = libc[LIBC.errno]();
+      if (libc.flock(fd, LOCK_EXCLUSIVE_NOW) === 0) {
+        return { [Symbol.dispose]: () => closeSync(fd) };
+      }
+      const busy = ffi.read.i32(errno) === LIBC.wouldBlock;
+      closeSync(fd);
+      return busy ? "busy" : "unsupported";
+    },
+
+    fetch(url, init, direct) {
+      const options = {
+        ...init,
+        decompress: false,
+        timeout: false,
+        ...(direct && { proxy: false }),
+      };
+      return fetch(url, options);
+    },
+  };
+}
