@@ -1,11 +1,7 @@
 import { join, resolve } from "node:path";
 import { UsageError } from "./base/errors.ts";
 import { quote } from "./base/text.ts";
-
-export const BUILT_IN_ENTRY_POINTS: readonly string[] = [
-  "https://conta.rl.tools/version/1/meta.json",
-  "https://raw.githubusercontent.com/rl-tools/conta-index/main/version/1/meta.json",
-];
+import { BUILT_IN_ENTRY_POINTS } from "./client/entry_points.ts";
 
 export interface Config {
   /** `meta.json` URLs or local paths, in order. */

@@ -8,13 +8,15 @@
  * @module
  */
 import { type Reporter, silentReporter } from "./base/reporter.ts";
+import { createServices, type Services } from "./cache/services.ts";
 import { Client } from "./client/client.ts";
-import { pour, streamOf } from "./client/content.ts";
 import { parseReference, type Reference } from "./client/reference.ts";
 import { type Config, configFromEnv } from "./config.ts";
-import { type FetchOptions, fetchUrl } from "./formats/urls/fetch.ts";
+import { fetchUrl } from "./formats/urls/fetch.ts";
+import { type FetchOptions, planFetch } from "./formats/urls/job.ts";
 import type { Outcome } from "./formats/urls/ladder.ts";
 import type { Manifest } from "./formats/urls/manifest.ts";
+import { sink } from "./streams/bytes.ts";
 
 export { type Config, configFromEnv } from "./config.ts";
 export { ContaError, DiskError, ManyErrors, NotListedError, UsageError } from "./base/errors.ts";
@@ -30,8 +32,13 @@ export interface Options extends Partial<Config> {
   reporter?: Reporter;
 }
 
-function clientFor({ reporter = silentReporter, ...overrides }: Options): Client {
-  return new Client(configFromEnv(process.env, overrides), reporter);
+function setUp({ reporter = silentReporter, ...overrides }: Options): [Config, Services] {
+  const config = configFromEnv(undefined, overrides);
+  return [config, createServices(config, reporter)];
+}
+
+function clientFor(options: Options): Client {
+  return new Client(...setUp(options));
 }
 
 function referenceOf(ref: Ref): Reference {
@@ -43,16 +50,21 @@ export async function load(ref: Ref, options: Options = {}): Promise<Uint8Array<
   using content = await clientFor(options).bytes(referenceOf(ref));
   const bytes = new Uint8Array(content.digests.size);
   let filled = 0;
-  await pour(content, (chunk) => {
+  await content.stream().pipeTo(sink((chunk) => {
     bytes.set(chunk, filled);
     filled += chunk.length;
-  });
+  }));
   return bytes;
 }
 
 /** The bytes as a stream, all verified before the first is given. Read it to its end, or cancel it. */
 export async function open(ref: Ref, options: Options = {}): Promise<ReadableStream<Uint8Array>> {
-  return streamOf(await clientFor(options).bytes(referenceOf(ref)));
+  const content = await clientFor(options).bytes(referenceOf(ref));
+  const close = (): void => content[Symbol.dispose]();
+  const { readable, writable } = new TransformStream<Uint8Array, Uint8Array>();
+  // A failure reaches the caller through the stream.
+  content.stream().pipeTo(writable).then(close, close);
+  return readable;
 }
 
 /** The path of a plain, verified file, fit for seeking and mmap. A list is fetched in parallel. */
@@ -77,7 +89,9 @@ export async function fetch(
   url: string,
   options: Options & FetchOptions = {},
 ): Promise<{ path: string; manifest: Manifest; outcome: Outcome }> {
-  const { content, manifest, outcome } = await fetchUrl(clientFor(options), url, options);
+  const { content, manifest, outcome } = await fetchUrl(
+    await planFetch(...setUp(options), url, options),
+  );
   using _content = content;
   return { path: content.file.path, manifest, outcome };
 }

@@ -4,6 +4,21 @@ export function sleep(ms: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, Math.max(0, ms)));
 }
 
+/** Time as an argument, so that a policy can be tested without waiting. */
+export interface Clock {
+  /** Milliseconds since 1970. */
+  now(): number;
+  sleep(ms: number): Promise<void>;
+}
+
+export const systemClock: Clock = { now: () => performance.timeOrigin + performance.now(), sleep };
+
+/** A value that is made on the first call, and shared by the later ones. */
+export function lazy<T>(make: () => Promise<T>): () => Promise<T> {
+  let made: Promise<T> | undefined;
+  return () => made ??= make();
+}
+
 /**
  * Runs `work` on up to `limit` items at once and returns the results in order. One failure does
  * not stop the rest: all are thrown together at the end.
@@ -51,25 +66,24 @@ export class Slots {
   readonly #waiting: (() => void)[] = [];
   constructor(public free: number) {}
 
-  /** Resolves to the function that gives the slot back. */
-  async take(): Promise<() => void> {
+  /** Disposing the result gives the slot back. Doing so twice is harmless. */
+  async take(): Promise<Disposable> {
     if (this.free > 0) this.free--;
     else await new Promise<void>((resolve) => this.#waiting.push(resolve));
-    let held = true;
-    return () => {
-      if (!held) return;
-      held = false;
+    const slot = new DisposableStack();
+    slot.defer(() => {
       const next = this.#waiting.shift();
       if (next) next();
       else this.free++;
-    };
+    });
+    return slot;
   }
 }
 
 let lastPause = 0;
 
-/** Call from long synchronous loops, so that signals and progress get their turn. */
-export async function breathe(): Promise<void> {
+/** Call from long synchronous loops, so that signal handlers and the progress line can run. */
+export async function yieldToEventLoop(): Promise<void> {
   if (performance.now() - lastPause < 50) return;
   await sleep(0);
   lastPause = performance.now();

@@ -39,10 +39,15 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** Errors that a runtime reports by number alone. */
+const CODES_BY_NUMBER: Record<string, string> = { 27: "EFBIG", 69: "EDQUOT", 122: "EDQUOT" };
+
+/** The system's code for an error, or for the one that it wraps. */
 export function codeOf(error: unknown): string | undefined {
-  return error instanceof Error && "code" in error && typeof error.code === "string"
-    ? error.code
-    : undefined;
+  if (!(error instanceof Error)) return undefined;
+  if ("code" in error && typeof error.code === "string") return error.code;
+  const number = /\(os error (\d+)\)/.exec(error.message)?.[1];
+  return CODES_BY_NUMBER[number ?? ""] ?? codeOf(error.cause);
 }
 
 /** A system error as "no space left on device (ENOSPC)", without the call and the path. */
@@ -51,11 +56,47 @@ export function causeOf(error: unknown): string {
   return parts ? `${parts[2]} (${parts[1]})` : messageOf(error);
 }
 
-/** For bookkeeping that can be made again, and must never fail the job. */
-export function bestEffort<T>(action: () => T): T | undefined {
+/** Nothing is at the path. */
+export const ABSENT = ["ENOENT", "ENOTDIR"];
+/** Nothing that this user can get at is at the path. The last two come from lost mounts. */
+export const UNREACHABLE = [
+  ...ABSENT,
+  "EACCES",
+  "EPERM",
+  "ELOOP",
+  "ENAMETOOLONG",
+  "ESTALE",
+  "ENOTCONN",
+];
+/** The disk refuses a write, or another process made the same one first. */
+export const UNWRITABLE = [
+  ...UNREACHABLE,
+  "EROFS",
+  "ENOSPC",
+  "EDQUOT",
+  "EFBIG",
+  "EEXIST",
+  "ENOTSUP",
+];
+
+/** System error codes, or a class. */
+type Expected = readonly string[] | (new (...args: never[]) => Error);
+
+/** A handler for `catch` that turns an expected error into undefined, and lets any other through. */
+export function ignore(expected: Expected): (error: unknown) => undefined {
+  return (error) => {
+    const isExpected = typeof expected === "function"
+      ? error instanceof expected
+      : expected.includes(codeOf(error) ?? "");
+    if (!isExpected) throw error;
+  };
+}
+
+/** The result of `action`, or undefined if it fails in an expected way. */
+export function ignoring<T>(expected: Expected, action: () => T): T | undefined {
   try {
     return action();
-  } catch {
-    return undefined;
+  } catch (error) {
+    return ignore(expected)(error);
   }
 }

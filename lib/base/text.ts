@@ -1,3 +1,5 @@
+import { ignoring } from "./errors.ts";
+
 /** Shows controls and direction overrides as escapes, so foreign text cannot steer a terminal. */
 export function printable(text: string): string {
   return text.replace(
@@ -47,6 +49,11 @@ export function compareCodePoints(a: string, b: string): number {
   let at = 0;
   while (at < a.length && a.charCodeAt(at) === b.charCodeAt(at)) at++;
   return (a.codePointAt(at) ?? -1) - (b.codePointAt(at) ?? -1);
+}
+
+/** Undefined if `text` is not JSON. */
+export function parseJsonIfValid(text: string): unknown {
+  return ignoring(SyntaxError, () => JSON.parse(text));
 }
 
 export function isRecord(value: unknown): value is Record<string, unknown> {

@@ -1,30 +1,12 @@
 import { lstatSync } from "node:fs";
 import { join } from "node:path";
 import type { Task } from "../base/reporter.ts";
-import { hashFile } from "../disk/hash_file.ts";
-import { namesIn, OpenFile, statIfAny } from "../disk/open_file.ts";
-import { snapshotOf } from "../disk/receipts.ts";
-import type { Digests } from "../streams/digests.ts";
+import { namesIn, statIfAny } from "../disk/open_file.ts";
+import { GZIP, RAW } from "../streams/codecs.ts";
 import { type Cache, OWN_FOLDER, SHARED_INDEX } from "./cache.ts";
 import { type Item, THEIR_PARTIAL } from "./care.ts";
 
 const BLOB_NAME = /^[0-9a-f]{40}(\.gz)?$/;
-
-/** Hashes a cached file afresh, and renews its receipt. */
-export async function rehash(
-  cache: Cache,
-  path: string,
-  view: "plain" | "gzip",
-  task?: Task,
-): Promise<Digests> {
-  using file = OpenFile.open(path);
-  return await cache.receipts.renew(
-    path,
-    view,
-    snapshotOf(file.stats),
-    () => hashFile(file, view === "gzip", { task }),
-  );
-}
 
 export function blobItems(cache: Cache): Item[] {
   const names = namesIn(cache.root);
@@ -44,7 +26,7 @@ export function blobItems(cache: Cache): Item[] {
       lock: { path: cache.path("locks", key) },
       mayBeForeign: isShared && !statIfAny(cache.path("used", key)),
       isSound: async (task?: Task) =>
-        (await rehash(cache, path, name === key ? "plain" : "gzip", task)).sha1 === key,
+        (await cache.receipts.rehash(path, name === key ? RAW : GZIP, task)).sha1 === key,
     }];
   });
 }

@@ -1,12 +1,11 @@
 import { chmodSync, mkdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { bestEffort } from "../base/errors.ts";
-import type { Reporter } from "../base/reporter.ts";
+import { ignoring, UNWRITABLE } from "../base/errors.ts";
 import { isHex, quote } from "../base/text.ts";
-import type { Lock } from "../disk/lock.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
 import { Receipts } from "../disk/receipts.ts";
-import { type Place, writing } from "../disk/write.ts";
+import { type Destination, writing } from "../disk/write.ts";
+import { type Codec, GZIP, RAW } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
 
 /** Holds everything that the existing clients do not know, under a name nobody else uses. */
@@ -26,8 +25,8 @@ export type Area =
   | "urls"
   | "used";
 
-/** A holder gives a silent host the same time as its waiters give it, so they allow a bit more. */
-const LOCK_GRACE_MS = 1000;
+/** The forms of a blob that the existing clients look for, the quickest to use first. */
+export const CACHED_CODECS: readonly Codec[] = [RAW, GZIP];
 
 /** The cache folder: where things are, and the small records kept about them. */
 export class Cache {
@@ -36,7 +35,7 @@ export class Cache {
 
   constructor(readonly root: string) {
     this.ownFolder = join(root, OWN_FOLDER);
-    this.receipts = new Receipts(root, this.path("receipts"), () => this.place("receipts"));
+    this.receipts = new Receipts(root, this.path("receipts"), () => this.prepare("receipts"));
   }
 
   path(area: Area, name = ""): string {
@@ -44,23 +43,23 @@ export class Cache {
   }
 
   /** Creates `area` if need be. */
-  place(area: Area): Place {
-    const place = {
+  prepare(area: Area): Destination {
+    const destination = {
       folder: this.path(area),
       label: `to the cache ${quote(this.root)}`,
       advice: 'Free some space ("conta cache prune"), mend its permissions, or set CONTA_CACHE',
     };
-    if (statIfAny(place.folder)) return place;
-    writing(place, () => {
+    if (statIfAny(destination.folder)) return destination;
+    writing(destination, () => {
       mkdirSync(this.root, { recursive: true });
-      for (const folder of [this.ownFolder, place.folder]) {
+      for (const folder of [this.ownFolder, destination.folder]) {
         if (statIfAny(folder)) continue;
         mkdirSync(folder, { recursive: true });
         // Whoever may add a blob to the cache must be able to stage one too.
-        bestEffort(() => chmodSync(folder, statSync(this.root).mode));
+        ignoring(UNWRITABLE, () => chmodSync(folder, statSync(this.root).mode));
       }
     });
-    return place;
+    return destination;
   }
 
   /** The SHA-1 last seen with this SHA-256. Only a hint: hashing that file settles it. */
@@ -77,31 +76,17 @@ export class Cache {
 
   /** Last use is the mtime of a marker: touching the blob would upset Make and its receipt. */
   noteUse(key: string): void {
-    try {
+    const wasTouched = ignoring(UNWRITABLE, () => {
       utimesSync(this.path("used", key), new Date(), new Date());
-    } catch {
-      this.#writeRecord("used", key, "");
-    }
+      return true;
+    });
+    if (!wasTouched) this.#writeRecord("used", key, "");
   }
 
-  /** Waits for the turn to download `key`, for as long as whoever has it makes progress. */
-  async lock(key: string, timeoutSeconds: number, reporter: Reporter): Promise<Lock> {
-    const { lockFile } = await import("../disk/lock.ts");
-    bestEffort(() => this.place("locks"));
-    // Those who give up on a holder meet again at the next lock, so only one of them downloads.
-    for (let round = 0;; round++) {
-      const lock = await lockFile(this.path("locks", round === 0 ? key : `${key}.${round}`), {
-        patienceMs: timeoutSeconds * 1000 + LOCK_GRACE_MS,
-        onWait: () => reporter.note(`waiting for another process that is fetching ${key}`),
-      });
-      if (lock) return lock;
-      reporter.note(`the process that is fetching ${key} makes no progress; going on without it`);
-    }
-  }
-
+  /** A record can be made again, and a hit must not depend on a write. */
   #writeRecord(area: Area, name: string, text: string): void {
-    bestEffort(() => {
-      const path = join(this.place(area).folder, name);
+    ignoring(UNWRITABLE, () => {
+      const path = join(this.prepare(area).folder, name);
       rmSync(path, { force: true });
       writeFileSync(path, text, { flag: "wx" });
     });

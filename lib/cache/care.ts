@@ -1,13 +1,14 @@
 // `cache verify` and `cache prune`, over the items that each format lists.
-import { lstatSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { mapAll } from "../base/concurrency.ts";
-import { bestEffort, causeOf, ContaError, DataError, throwIfAny } from "../base/errors.ts";
+import { causeOf, ContaError, DataError, ignore, throwIfAny } from "../base/errors.ts";
 import type { Reporter, Task } from "../base/reporter.ts";
 import { isHex, printable, quote } from "../base/text.ts";
+import { removeIfPossible } from "../disk/cleanup.ts";
 import { lockFile } from "../disk/lock.ts";
-import { namesIn, statIfAny } from "../disk/open_file.ts";
+import { lstatIfAny, namesIn, statIfAny } from "../disk/open_file.ts";
 import { isAbandoned, StagedTree, sweep } from "../disk/staging.ts";
 import { type Cache, SHARED_INDEX } from "./cache.ts";
 
@@ -28,11 +29,8 @@ export interface Item {
 /** How the existing clients name a file that they are downloading. */
 export const THEIR_PARTIAL = /^([0-9a-f]{40}(\.gz)?|index-1\.json)\.partial\.\d+-[0-9a-f]{8}$/;
 
-function isSound(item: Item, task?: Task): Promise<boolean> {
-  return item.isSound(task).catch((error: unknown) => {
-    if (error instanceof DataError) return false;
-    throw error;
-  });
+async function isSound(item: Item, task?: Task): Promise<boolean> {
+  return await item.isSound(task).catch(ignore(DataError)) ?? false;
 }
 
 /** False if another process is working on it. */
@@ -46,7 +44,7 @@ async function remove(cache: Cache, item: Item, dryRun = false): Promise<boolean
   for (const path of dryRun ? [] : item.paths) {
     // Half a folder must never stand under its final name.
     using trash = statIfAny(path)?.isDirectory()
-      ? await StagedTree.create(cache.place("tmp"))
+      ? await StagedTree.create(cache.prepare("tmp"))
       : undefined;
     trash?.discard(path);
     try {
@@ -68,12 +66,9 @@ export async function verifyCache(
   const lines = await mapAll(items, availableParallelism(), async (item) => {
     // One that was pruned meanwhile is not damaged.
     if (!statIfAny(item.paths[0]) || await isSound(item, task)) return [];
-    const outcome = item.mayBeForeign
-      ? "left alone, as it may not be conta's"
-      : await remove(cache, item)
-      ? "removed"
-      : "being replaced by another process";
-    return [`${printable(item.paths[0])}: ${outcome}`];
+    const line = (outcome: string): string[] => [`${printable(item.paths[0])}: ${outcome}`];
+    if (item.mayBeForeign) return line("left alone, as it may not be conta's");
+    return line(await remove(cache, item) ? "removed" : "being replaced by another process");
   });
   return lines.flat();
 }
@@ -125,7 +120,7 @@ async function sweepRecords(
   const removeWhere = (folder: string, isDead: (name: string, path: string) => boolean): void => {
     for (const name of namesIn(folder)) {
       const path = join(folder, name);
-      bestEffort(() => lstatSync(path).isFile() && isDead(name, path) && rmSync(path));
+      if (lstatIfAny(path)?.isFile() && isDead(name, path)) removeIfPossible(path);
     }
   };
   for (const folder of [cache.path("tmp"), cache.path("urls", "v1/tmp")]) await sweep(folder);

@@ -1,6 +1,7 @@
 import { UsageError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
-import { type Command, COMMANDS, GLOBAL_OPTIONS, type Option } from "./table.ts";
+import { type Command, GLOBAL_OPTIONS, type Option } from "./command.ts";
+import { COMMANDS } from "./table.ts";
 
 export interface Arguments {
   /** Undefined if the words name a group of commands, or nothing. */
@@ -50,12 +51,17 @@ export function commandsIn(group: readonly string[]): Command[] {
 export function checkOperands(command: Command, operands: readonly string[]): void {
   const needed = command.operands.filter((operand) => operand.startsWith("<"));
   const most = command.operands.at(-1)?.endsWith("...") ? Infinity : command.operands.length;
-  const problem = operands.length < needed.length
-    ? `needs ${needed.slice(operands.length).join(" ")}`
-    : operands.length > most
-    ? `takes ${command.operands.join(" ") || "no arguments"}, but got ${operands.length}`
-    : operands.includes("") && "got an empty argument; is a variable unset?";
-  if (problem) throw new UsageError(`${command.name} ${problem}\n${helpHint(command)}`);
+  const wrong = (problem: string): UsageError =>
+    new UsageError(`${command.name} ${problem}\n${helpHint(command)}`);
+  if (operands.length < needed.length) {
+    throw wrong(`needs ${needed.slice(operands.length).join(" ")}`);
+  }
+  if (operands.length > most) {
+    throw wrong(
+      `takes ${command.operands.join(" ") || "no arguments"}, but got ${operands.length}`,
+    );
+  }
+  if (operands.includes("")) throw wrong("got an empty argument; is a variable unset?");
 }
 
 async function parseOptions(
@@ -79,12 +85,14 @@ async function parseOptions(
     const option = known.find(({ name }) => name === token.name);
     const forgotten = !token.value ||
       (!token.inlineValue && /^--?[a-z][a-z-]*$/i.test(token.value));
-    const problem = !option
-      ? `is not an option.${await suggestion(token.rawName, known.map(({ name }) => `--${name}`))}`
-      : option.value
-      ? forgotten && `needs a value (${option.value}).`
-      : token.value !== undefined && "takes no value.";
-    if (problem) throw new UsageError(`${quote(token.rawName)} ${problem}\n${helpHint(command)}`);
+    const wrong = (problem: string): UsageError =>
+      new UsageError(`${quote(token.rawName)} ${problem}\n${helpHint(command)}`);
+    if (!option) {
+      const hint = await suggestion(token.rawName, known.map(({ name }) => `--${name}`));
+      throw wrong(`is not an option.${hint}`);
+    }
+    if (option.value && forgotten) throw wrong(`needs a value (${option.value}).`);
+    if (!option.value && token.value !== undefined) throw wrong("takes no value.");
     options.getOrInsert(token.name, []).push(token.value ?? "");
   }
   return { operands: positionals, options };

@@ -1,5 +1,6 @@
 import { commandsIn } from "./arguments.ts";
-import { type Command, GLOBAL_OPTIONS, type Option, SECTIONS } from "./table.ts";
+import { type Command, GLOBAL_OPTIONS, type Option } from "./command.ts";
+import { SECTIONS } from "./table.ts";
 
 const VARIABLES: [string, string][] = [
   ["CONTA_INDEX", "meta.json URLs or paths, comma-separated"],

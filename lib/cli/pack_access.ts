@@ -1,11 +1,11 @@
 // What the pack commands share: the key, the signers, and the wording of a vault's failures.
 import { ContaError, DataError, UsageError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
-import { readTextIfAny } from "../disk/read_text.ts";
+import { readTextIfAny } from "../disk/read.ts";
 import { type Keys, parseKeys } from "../formats/packs/keys.ts";
 import { parseFingerprint } from "../formats/packs/read/trust.ts";
-import { SourcesFailedError } from "../net/turns.ts";
-import type { Invocation } from "./invocation.ts";
+import { SourcesFailedError } from "../net/sources.ts";
+import type { Invocation } from "./command.ts";
 
 /** Never from an argument, which other users can see. */
 export function keysOf({ value }: Invocation): Promise<Keys> {

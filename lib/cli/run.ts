@@ -1,6 +1,7 @@
 import { causeOf, ManyErrors, messageOf, NotListedError, UsageError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
+import { createServices } from "../cache/services.ts";
 import { type Config, configFromEnv, parseJobs } from "../config.ts";
 import { removeTemporaries, removeTemporariesOnSignals } from "../disk/cleanup.ts";
 import { checkOperands, parseArguments } from "./arguments.ts";
@@ -45,12 +46,15 @@ async function dispatch(args: readonly string[], reporter: StderrReporter): Prom
     offline: options.has("offline") || undefined,
     jobs: jobs === undefined ? undefined : parseJobs(jobs, "-j"),
   };
+  let config: Config | undefined;
+  const readConfig = (): Config => config ??= configFromEnv(process.env, overrides);
   await (await command.load())({
     operands,
     flag: (name) => options.has(name),
     value,
     values: (name) => options.get(name) ?? [],
-    config: () => configFromEnv(process.env, overrides),
+    config: readConfig,
+    services: () => createServices(readConfig(), reporter),
     reporter,
   });
 }
@@ -70,5 +74,11 @@ function report(error: unknown, reporter: StderrReporter): number {
     return statuses.size === 1 ? [...statuses][0] : 1;
   }
   reporter.error(messageOf(error));
-  return error instanceof UsageError ? 2 : error instanceof NotListedError ? 3 : 1;
+  return statusFor(error);
+}
+
+function statusFor(error: unknown): number {
+  if (error instanceof UsageError) return 2;
+  if (error instanceof NotListedError) return 3;
+  return error instanceof Error && error.cause ? statusFor(error.cause) : 1;
 }

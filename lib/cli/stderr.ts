@@ -1,4 +1,4 @@
-import { bestEffort } from "../base/errors.ts";
+import { ignoring, UNWRITABLE } from "../base/errors.ts";
 import { type Reporter, silentReporter, type Task } from "../base/reporter.ts";
 import { printable } from "../base/text.ts";
 import { writeAll } from "../disk/write.ts";
@@ -8,8 +8,12 @@ import { isTerminal } from "./stdout.ts";
 const RED = 31;
 const YELLOW = 33;
 
+/** A log that is closed or full must not fail the job, and there is nowhere to say so. */
 function write(text: string): void {
-  bestEffort(() => writeAll(2, new TextEncoder().encode(text)));
+  ignoring(
+    [...UNWRITABLE, "EPIPE", "EBADF", "EIO"],
+    () => writeAll(2, new TextEncoder().encode(text)),
+  );
 }
 
 /** Plain lines for a log; on a terminal, colour and a progress line too. */

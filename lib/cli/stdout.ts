@@ -1,5 +1,5 @@
 import { fstatSync } from "node:fs";
-import { bestEffort, codeOf } from "../base/errors.ts";
+import { codeOf, ignoring } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
 import { diskError, writeAll } from "../disk/write.ts";
 
@@ -26,7 +26,7 @@ export function printJson(value: unknown): void {
 
 export function isTerminal(fd: number): boolean {
   // The first test spares files and pipes the loading of `node:tty`.
-  return (bestEffort(() => fstatSync(fd).isCharacterDevice()) ?? false) &&
+  return (ignoring(["EBADF"], () => fstatSync(fd).isCharacterDevice()) ?? false) &&
     process.getBuiltinModule("node:tty").isatty(fd);
 }
 
@@ -36,13 +36,9 @@ export function alignColumns(rows: readonly string[][], right: readonly number[]
   for (const row of rows) {
     row.forEach((cell, at) => widths[at] = Math.max(widths[at] ?? 0, cell.length));
   }
-  return rows.map((row) =>
-    row.map((cell, at) =>
-      right.includes(at)
-        ? cell.padStart(widths[at])
-        : at === row.length - 1
-        ? cell
-        : cell.padEnd(widths[at])
-    ).join("  ")
-  );
+  const pad = (cell: string, at: number, row: string[]): string => {
+    if (right.includes(at)) return cell.padStart(widths[at]);
+    return at === row.length - 1 ? cell : cell.padEnd(widths[at]);
+  };
+  return rows.map((row) => row.map(pad).join("  "));
 }

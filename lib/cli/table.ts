@@ -1,35 +1,5 @@
 // The one description of the command line. Parsing, help and completions are all made from it.
-import type { Invocation } from "./invocation.ts";
-
-export interface Option {
-  name: string;
-  short?: string;
-  /** The placeholder of its value, if it takes one. */
-  value?: string;
-  help: string;
-}
-
-export interface Command {
-  /** One word, or a group and a word. */
-  name: string;
-  /** `<needed>`, `[optional]`, and `...` after the last if it repeats. */
-  operands: string[];
-  summary: string;
-  details?: string;
-  options?: Option[];
-  example: string;
-  load(): Promise<(call: Invocation) => void | Promise<void>>;
-}
-
-export const GLOBAL_OPTIONS: Option[] = [
-  { name: "directory", short: "C", value: "DIR", help: "run in DIR, as git does" },
-  { name: "jobs", short: "j", value: "N", help: "connections at once (default 16)" },
-  { name: "offline", help: "open no connection" },
-  { name: "quiet", short: "q", help: "print only results, warnings and errors" },
-  { name: "verbose", short: "v", help: "print each request and retry" },
-  { name: "help", short: "h", help: "show help" },
-  { name: "version", help: "show the version" },
-];
+import type { Command, Option } from "./command.ts";
 
 const json = (what: string): Option => ({ name: "json", help: `print ${what} as JSON` });
 const KEY_FILE: Option = {
@@ -178,6 +148,7 @@ export const SECTIONS: Record<string, Command[]> = {
     summary: "copy files into a shard's checkout and index them",
     options: [
       { name: "no-gzip", help: "make no gzip companions" },
+      { name: "zstd", help: "also make zstd companions, which conta prefers" },
       { name: "pins", value: "FILE", help: "add or update their lines in this pin list" },
     ],
     example: "conta ingest models ../models-data scenes/",
@@ -308,7 +279,10 @@ export const SECTIONS: Record<string, Command[]> = {
     operands: ["<bash|zsh|fish>"],
     summary: "print a completion script",
     example: "source <(conta completions bash)",
-    load: async () => (await import("./commands/completions.ts")).completions,
+    async load() {
+      const { completions } = await import("./commands/completions.ts");
+      return (call) => completions(call, COMMANDS);
+    },
   }],
 };
 

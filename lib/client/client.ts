@@ -1,86 +1,86 @@
-import { mapAll, Slots } from "../base/concurrency.ts";
-import type { Reporter } from "../base/reporter.ts";
-import { Cache } from "../cache/cache.ts";
-import type { Context } from "../cache/context.ts";
-import type { Config } from "../config.ts";
-import type { Content } from "../disk/open_file.ts";
-import type { Network } from "../net/network.ts";
-import type { Indexes } from "./indexes.ts";
-import { type Form, LocalCopies } from "./local_copies.ts";
+import { lazy, mapAll } from "../base/concurrency.ts";
+import type { Services } from "../cache/services.ts";
+import type { Content } from "../disk/content.ts";
+import type { CachedObject } from "../formats/objects/store.ts";
+import type { WorktreeOptions } from "../worktree/worktree.ts";
+import type { Indexes, IndexSettings } from "./indexes.ts";
+import { type Form, LocalCopies, type LocalSettings } from "./local_copies.ts";
+import type { Outputs } from "./outputs.ts";
 import { type BlobReference, formatReference, type Reference } from "./reference.ts";
 
+export interface ClientSettings extends IndexSettings, LocalSettings {
+  jobs: number;
+  objectRepositories: readonly string[];
+}
+
 /**
- * One run's way from a reference to verified bytes. Its lookups share one index read, one refresh
- * and one set of connections. All that a hit does not need is loaded on demand.
+ * One run's way from a reference to verified bytes. Its lookups share one index read and one
+ * refresh. All that a hit does not need is loaded on demand.
  */
-export class Client implements Context {
-  readonly cache: Cache;
-  readonly local: LocalCopies;
-  /** Held from a blob's lock to its last byte, so the next request leaves while that one is synced. */
-  readonly transfers: Slots;
-  #network: Promise<Network> | undefined;
-  #indexes: Promise<Indexes> | undefined;
+export class Client {
+  readonly indexes: () => Promise<Indexes>;
+  readonly #local: LocalCopies;
 
-  constructor(readonly config: Config, readonly reporter: Reporter) {
-    this.cache = new Cache(config.cache);
-    this.transfers = new Slots(config.jobs);
-    this.local = new LocalCopies(config, this.cache, reporter);
-  }
-
-  /** An arrow, so that it can be handed to the formats, which call it only on a miss. */
-  readonly network = (): Promise<Network> =>
-    this.#network ??= import("../net/network.ts").then(({ Network }) =>
-      new Network(this.config, this.reporter, () => this.cache.place("tmp"))
-    );
-
-  indexes(): Promise<Indexes> {
-    return this.#indexes ??= import("./indexes.ts").then(({ Indexes }) =>
-      new Indexes(this.config, this.cache, this.reporter, this.network)
-    );
+  constructor(private readonly settings: ClientSettings, private readonly services: Services) {
+    this.#local = new LocalCopies(settings, services.cache, services.reporter);
+    this.indexes = lazy(async () => new (await import("./indexes.ts")).Indexes(settings, services));
   }
 
   /** The bytes of a blob, or of an object that is a file. */
   async bytes(reference: Reference): Promise<Content> {
-    if (reference.kind !== "object") return await this.blob(reference, "bytes");
-    const { objectContent } = await import("../formats/objects/store.ts");
-    return objectContent(this, reference.hex);
+    if (reference.kind !== "object") return await this.#blob(reference, "bytes");
+    const { openObject } = await import("../formats/objects/store.ts");
+    return openObject(await this.object(reference.hex), this.services.cache.receipts);
   }
 
-  async blob(reference: BlobReference, form: Form): Promise<Content> {
-    const hit = await this.cachedBlob(reference, form);
+  /** The object, from the cache or else from the first repository that has a valid one. */
+  async object(hash: string): Promise<CachedObject> {
+    const { lookUpObject } = await import("../formats/objects/store.ts");
+    const hit = await lookUpObject(this.services.cache, hash);
     if (hit) return hit;
-    const { fetchBlob } = await import("./fetch_blob.ts");
-    return fetchBlob(this, reference, form);
-  }
-
-  async cachedBlob(reference: BlobReference, form: Form): Promise<Content | undefined> {
-    if (reference.kind === "sha1") return this.local.find(reference.hex, reference, form);
-    const known = this.cache.sha1For(reference.hex);
-    const hit = known && await this.local.find(known, reference, form);
-    if (hit) return hit;
-    for (const sha1 of (await this.indexes()).candidatesFor(reference.hex)) {
-      const content = sha1 !== known && await this.local.find(sha1, reference, form);
-      if (content) return content;
-    }
+    const { fetchObject } = await import("../formats/objects/fetch_object.ts");
+    return fetchObject(this.services, this.settings.objectRepositories, hash);
   }
 
   /** A plain path for each reference, in order. */
   async paths(references: readonly Reference[]): Promise<string[]> {
     const distinct = new Map(references.map((each) => [formatReference(each), each]));
-    const paths = new Map(
-      await mapAll([...distinct], 2 * this.config.jobs, async ([text, reference]) => {
-        return [text, await this.#path(reference)] as const;
-      }),
-    );
+    const paths = new Map<string, string>();
+    await mapAll([...distinct], 2 * this.settings.jobs, async ([text, reference]) => {
+      paths.set(text, await this.#path(reference));
+    });
     return references.map((reference) => paths.get(formatReference(reference)) ?? "");
   }
 
+  /** For putting what this finds at paths of the user's. */
+  async outputs(options: WorktreeOptions): Promise<Outputs> {
+    const loaded = await import("./outputs.ts");
+    return new loaded.Outputs(this, this.services.cache, this.settings.searchPaths, options);
+  }
+
   async #path(reference: Reference): Promise<string> {
-    if (reference.kind === "object") {
-      const { cachedObject } = await import("../formats/objects/store.ts");
-      return (await cachedObject(this, reference.hex)).path;
-    }
-    using content = await this.blob(reference, "path");
+    if (reference.kind === "object") return (await this.object(reference.hex)).path;
+    using content = await this.#blob(reference, "path");
     return content.file.path;
+  }
+
+  async #blob(reference: BlobReference, form: Form): Promise<Content> {
+    const hit = await this.#cachedBlob(reference, form);
+    if (hit) return hit;
+    const { fetchBlob } = await import("./fetch_blob.ts");
+    const { offline, compressedCache } = this.settings;
+    const context = { ...this.services, local: this.#local, offline, compressedCache };
+    return fetchBlob(context, await this.indexes(), reference, form);
+  }
+
+  async #cachedBlob(reference: BlobReference, form: Form): Promise<Content | undefined> {
+    if (reference.kind === "sha1") return this.#local.find(reference.hex, reference, form);
+    const known = reference.sha1 ?? this.services.cache.sha1For(reference.hex);
+    const hit = known && await this.#local.find(known, reference, form);
+    if (hit) return hit;
+    for (const sha1 of (await this.indexes()).candidatesFor(reference.hex)) {
+      const content = sha1 !== known && await this.#local.find(sha1, reference, form);
+      if (content) return content;
+    }
   }
 }

@@ -1,24 +1,36 @@
 import { createHash } from "node:crypto";
-import { readFileSync, rmSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { bestEffort, ContaError, DiskError, UsageError } from "../base/errors.ts";
-import type { Reporter } from "../base/reporter.ts";
+import {
+  ContaError,
+  DataError,
+  DiskError,
+  ignoring,
+  UNREACHABLE,
+  UsageError,
+} from "../base/errors.ts";
 import { indented } from "../base/text.ts";
-import { type Cache, SHARED_INDEX } from "../cache/cache.ts";
-import { BUILT_IN_ENTRY_POINTS, type Config } from "../config.ts";
+import { SHARED_INDEX } from "../cache/cache.ts";
+import type { Services } from "../cache/services.ts";
+import { removeIfPossible } from "../disk/cleanup.ts";
 import { statIfAny } from "../disk/open_file.ts";
 import { StagedFile } from "../disk/staging.ts";
 import { Index } from "../formats/index/published.ts";
-import type { Network } from "../net/network.ts";
+import { SourcesFailedError, trySources } from "../net/sources.ts";
 import { parseLocation, SourceError } from "../net/transport.ts";
-import { SourcesFailedError, tryInTurn } from "../net/turns.ts";
+import { BUILT_IN_ENTRY_POINTS } from "./entry_points.ts";
 import { fetchIndex, type IndexFile } from "./fetch_index.ts";
 
+export interface IndexSettings {
+  entryPoints: readonly string[];
+  searchPaths: readonly string[];
+  offline: boolean;
+}
+
+/** A cached index that cannot be read counts as none, since it can be fetched again. */
 function readIndexFile(path: string, isLocal: boolean): IndexFile | undefined {
-  return bestEffort(() => {
-    const bytes = readFileSync(path);
-    return { bytes, index: new Index(bytes, isLocal) };
-  });
+  const bytes = ignoring([...UNREACHABLE, "EISDIR"], () => readFileSync(path));
+  return bytes && ignoring(DataError, () => ({ bytes, index: new Index(bytes, isLocal) }));
 }
 
 /** The cached index, and what the entry points have. Each is read at most once in a run. */
@@ -35,16 +47,12 @@ export class Indexes {
   #unasked: { url: URL }[];
   #neighbours: Index[] | undefined;
 
-  constructor(
-    private readonly config: Config,
-    private readonly cache: Cache,
-    private readonly reporter: Reporter,
-    private readonly network: () => Promise<Network>,
-  ) {
-    if (config.entryPoints.length === 0) {
+  constructor(private readonly settings: IndexSettings, private readonly services: Services) {
+    const { cache } = services;
+    if (settings.entryPoints.length === 0) {
       throw new UsageError("CONTA_INDEX names no entry point: give the URL or path of a meta.json");
     }
-    this.#unasked = config.entryPoints.map((text) => ({ url: entryPointUrl(text) }));
+    this.#unasked = settings.entryPoints.map((text) => ({ url: entryPointUrl(text) }));
     const identity = this.#unasked.map(({ url }) => url.href).join("\n");
     const name = createHash("sha256").update(identity).digest("hex").slice(0, 32);
     this.#paths = {
@@ -69,7 +77,7 @@ export class Indexes {
   *candidatesFor(sha256: string): Generator<string> {
     const own = this.cached?.find(sha256).map(({ sha1 }) => sha1) ?? [];
     yield* own;
-    this.#neighbours ??= [this.cache.root, ...this.config.searchPaths]
+    this.#neighbours ??= [this.services.cache.root, ...this.settings.searchPaths]
       .map((folder) => join(folder, SHARED_INDEX))
       .filter((path) => path !== this.#paths.remote)
       .flatMap((path) => readIndexFile(path, false)?.index ?? []);
@@ -82,7 +90,7 @@ export class Indexes {
    * The cached index, then each entry point's, asking for the next only when the caller wants it.
    * One from a later entry point may lag, so it is cached only if it lists `digest`.
    */
-  async *inTurn(digest: string): AsyncGenerator<Index> {
+  async *oneByOne(digest: string): AsyncGenerator<Index> {
     if (this.cached) yield this.cached;
     for (let position = 0;; position++) {
       const answer = await this.#answer(position);
@@ -91,7 +99,7 @@ export class Indexes {
         // The blob may yet be found locally, and a failed download reports the disk itself.
         await this.#store(answer).catch((error: unknown) => {
           if (!(error instanceof DiskError)) throw error;
-          this.reporter.detail(error.message);
+          this.services.reporter.detail(error.message);
         });
       }
       yield answer.index;
@@ -107,7 +115,7 @@ export class Indexes {
   }
 
   unavailable(subject = ""): ContaError {
-    const next = this.config.offline
+    const next = this.settings.offline
       ? 'Run "conta refresh" while online first.'
       : "Check the network and CONTA_INDEX, then try again.";
     return new ContaError(`cannot read an index${subject}:${this.failureLines()}\n${next}`);
@@ -124,21 +132,25 @@ export class Indexes {
   async #askNext(): Promise<IndexFile | undefined> {
     const failed = new Map<unknown, SourceError>();
     try {
-      return await tryInTurn(await this.network(), this.#unasked, async (source, turn) => {
-        try {
-          const answer = await fetchIndex(turn, source.url, this.#known);
-          // One passed over for a passing fault may still have a blob that this one lacks.
-          this.#unasked = this.#unasked.filter((other) =>
-            other !== source && !/^(permanent|silent)$/.test(failed.get(other)?.kind ?? "")
-          );
-          this.#known.push(answer);
-          this.failures.push(...failed.values());
-          return answer;
-        } catch (error) {
-          if (error instanceof SourceError) failed.set(source, error);
-          throw error;
-        }
-      });
+      return await trySources(
+        await this.services.network(),
+        this.#unasked,
+        async (source, channel) => {
+          try {
+            const answer = await fetchIndex(channel, source.url, this.#known);
+            // One passed over for a passing fault may still have a blob that this one lacks.
+            this.#unasked = this.#unasked.filter((other) =>
+              other !== source && !/^(permanent|silent)$/.test(failed.get(other)?.kind ?? "")
+            );
+            this.#known.push(answer);
+            this.failures.push(...failed.values());
+            return answer;
+          } catch (error) {
+            if (error instanceof SourceError) failed.set(source, error);
+            throw error;
+          }
+        },
+      );
     } catch (error) {
       if (!(error instanceof SourcesFailedError)) throw error;
       this.failures.push(...error.attempts);
@@ -150,11 +162,11 @@ export class Indexes {
       if (file === this.#stored) return;
       this.#stored = file;
       const { remote, local } = this.#paths;
-      this.cache.place("indexes");
-      using staged = await StagedFile.create(this.cache.place("tmp"));
+      this.services.cache.prepare("indexes");
+      using staged = await StagedFile.create(this.services.cache.prepare("tmp"));
       staged.write(file.bytes);
       await staged.publish(file.index.isLocal ? local : remote);
-      bestEffort(() => rmSync(file.index.isLocal ? remote : local, { force: true }));
+      removeIfPossible(file.index.isLocal ? remote : local);
     });
   }
 }

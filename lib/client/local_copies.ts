@@ -1,78 +1,84 @@
-import { unlinkSync } from "node:fs";
 import { join } from "node:path";
-import { bestEffort, DataError, DiskError } from "../base/errors.ts";
+import { DataError, DiskError, ignore } from "../base/errors.ts";
 import type { Reporter } from "../base/reporter.ts";
 import { quote } from "../base/text.ts";
-import type { Cache } from "../cache/cache.ts";
-import type { Config } from "../config.ts";
-import { Content, OpenFile } from "../disk/open_file.ts";
+import { type Cache, CACHED_CODECS } from "../cache/cache.ts";
+import { removeIfPossible } from "../disk/cleanup.ts";
+import { Content } from "../disk/content.ts";
+import { OpenFile } from "../disk/open_file.ts";
+import { type Codec, RAW } from "../streams/codecs.ts";
 import { type BlobReference, matches } from "./reference.ts";
 
 /** What the caller needs: the bytes, however they are stored, or a plain file with a path. */
 export type Form = "bytes" | "path";
 
+export interface LocalSettings {
+  searchPaths: readonly string[];
+  compressedCache: boolean;
+}
+
 /** Blobs that are already on this machine, in the cache or the search paths. */
 export class LocalCopies {
   constructor(
-    private readonly config: Config,
+    private readonly settings: LocalSettings,
     private readonly cache: Cache,
     private readonly reporter: Reporter,
   ) {}
 
   /** The file named `sha1`, if hashing shows that it is the one wanted. */
   async find(sha1: string, wanted: BlobReference, form: Form): Promise<Content | undefined> {
-    for (const folder of [this.cache.root, ...this.config.searchPaths]) {
-      for (const gzipped of [false, true]) {
-        using scope = new DisposableStack();
-        const file = scope.use(OpenFile.tryOpen(join(folder, gzipped ? `${sha1}.gz` : sha1)));
-        if (!file) continue;
-        const inCache = folder === this.cache.root;
-        const expand = gzipped && (form === "path" || !this.config.compressedCache || !inCache);
-        const content = await this.#read(file, gzipped, expand, sha1, form);
-        if (content?.file !== file) scope.use(content);
-        if (content?.digests.sha1 !== sha1) {
-          this.reporter.warn(`${quote(file.path)} is damaged, and is not used`);
-          // The existing clients would serve it unchecked.
-          if (inCache && file.isStillAtPath()) bestEffort(() => unlinkSync(file.path));
-        } else if (matches(wanted, content.digests)) {
-          scope.move();
-          if (content.file !== file) file[Symbol.dispose]();
+    for (const folder of [this.cache.root, ...this.settings.searchPaths]) {
+      for (const codec of CACHED_CODECS) {
+        const content = await this.#check(folder, sha1, codec, form);
+        if (content && matches(wanted, content.digests)) {
           this.cache.noteBlobUse(content.digests);
           return content;
         }
-        // Otherwise the file is sound and the index that named it is wrong.
+        // If there is one, the file is sound and the index that named it is wrong.
+        content?.[Symbol.dispose]();
       }
     }
   }
 
-  /** Undefined where a gzip file does not inflate. */
-  async #read(
-    file: OpenFile,
-    gzipped: boolean,
-    expand: boolean,
+  /** Undefined if there is no such file, or it is damaged. */
+  async #check(
+    folder: string,
     sha1: string,
+    codec: Codec,
     form: Form,
   ): Promise<Content | undefined> {
+    using scope = new DisposableStack();
+    const file = scope.use(OpenFile.tryOpen(join(folder, sha1 + codec.extension)));
+    if (!file) return undefined;
+    const inCache = folder === this.cache.root;
+    const wantsPlainCopy = codec !== RAW &&
+      (form === "path" || !this.settings.compressedCache || !inCache);
     try {
-      if (expand) return await this.#expand(file, sha1);
-      const digests = await this.cache.receipts.digestsOf(file, gzipped ? "gzip" : "plain");
-      return new Content(file, digests, gzipped);
-    } catch (error) {
-      if (error instanceof DataError) return undefined;
       // A hit needs no successful write, and the bytes can be had without a plain copy.
-      if (!(error instanceof DiskError && expand && form === "bytes")) throw error;
-      return this.#read(file, gzipped, false, sha1, form);
+      const plain = wantsPlainCopy &&
+        await this.#expand(file, codec, sha1).catch(
+          form === "bytes" ? ignore(DiskError) : undefined,
+        );
+      if (plain) return plain;
+      const digests = await this.cache.receipts.digestsOf(file, codec);
+      if (digests.sha1 !== sha1) throw new DataError("wrong SHA-1");
+      scope.move();
+      return new Content(file, digests, codec);
+    } catch (error) {
+      if (!(error instanceof DataError)) throw error;
+      this.reporter.warn(`${quote(file.path)} is damaged, and is not used`);
+      // The existing clients would serve it unchecked.
+      if (inCache && file.isStillAtPath()) removeIfPossible(file.path);
     }
   }
 
-  async #expand(file: OpenFile, sha1: string): Promise<Content> {
+  async #expand(file: OpenFile, codec: Codec, sha1: string): Promise<Content> {
     const { StagedFile, sweep } = await import("../disk/staging.ts");
-    const { hashFile } = await import("../disk/hash_file.ts");
-    const place = this.cache.place("tmp");
-    await sweep(place.folder);
-    using staged = await StagedFile.create(place, { mode: 0o444 });
+    const destination = this.cache.prepare("tmp");
+    await sweep(destination.folder);
+    using staged = await StagedFile.create(destination, { mode: 0o444 });
     using task = this.reporter.task(`expanding ${sha1}`, file.stats.size);
-    const digests = await hashFile(file, true, { task, sink: staged.fill });
+    const digests = await file.hash(codec, task, staged.writable);
     if (digests.sha1 !== sha1) throw new DataError("wrong SHA-1");
     return await staged.publishContent(join(this.cache.root, sha1), digests);
   }

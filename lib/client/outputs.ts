@@ -1,114 +1,149 @@
-// Puts a reference at a path of the user's, for `get -o` and `sync`.
-import { lstatSync, readdirSync, realpathSync } from "node:fs";
-import { resolve } from "node:path";
-import { bestEffort, ContaError } from "../base/errors.ts";
+// Puts a reference at a path of the user's, for `-o` and `sync`: an ordinary, writable copy.
+import { realpathSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { ContaError, ignore, UsageError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
-import { statIfAny } from "../disk/open_file.ts";
+import type { Cache } from "../cache/cache.ts";
+import { Content } from "../disk/content.ts";
+import { isExecutable, lstatIfAny, statIfAny } from "../disk/open_file.ts";
 import { isInside } from "../disk/paths.ts";
-import { placeOf } from "../disk/replace.ts";
-import { StagedTree } from "../disk/staging.ts";
+import type { StagedTree } from "../disk/staging.ts";
 import { copyTree } from "../formats/objects/copy_tree.ts";
 import { hashOfFile } from "../formats/objects/hash.ts";
 import { folderHash } from "../formats/objects/local_tree.ts";
-import { cachedObject, isAvailable } from "../formats/objects/store.ts";
-import type { Client } from "./client.ts";
-import { type Existing, isStream, OutputFiles, refuseFolder } from "./output_file.ts";
+import type { CachedObject } from "../formats/objects/store.ts";
+import {
+  type FileOccupant,
+  type FolderOccupant,
+  type Occupant,
+  Worktree,
+  type WorktreeOptions,
+} from "../worktree/worktree.ts";
 import { matches, type Reference } from "./reference.ts";
 
-/** What is at a path, measured against the reference that belongs there. */
-export type Standing =
-  | { state: "right" | "missing" }
-  | { state: "linked" | "other file"; file: Existing }
-  /** `hash` is undefined for a folder that no object could hold, and for anything else. */
-  | { state: "other"; hash: string | undefined };
+/** Where verified content comes from. */
+export interface Supply {
+  bytes(reference: Reference): Promise<Content>;
+  object(hash: string): Promise<CachedObject>;
+}
 
-export class Outputs {
-  readonly #files: OutputFiles;
+/** A "linked" path is right, but an edit to it would reach the cache, so it has to become a copy. */
+export type Standing = "right" | "linked" | "missing" | "different";
 
-  constructor(private readonly client: Client) {
-    this.#files = new OutputFiles(client);
-  }
-
-  /** A file at `path` is replaced, as `-o` does everywhere; a folder only if nothing is lost. */
-  async get(reference: Reference, path: string, force: boolean): Promise<void> {
-    if (reference.kind !== "object") refuseFolder(path);
-    const standing = isStream(path) ? undefined : await this.standing(reference, path);
-    if (standing?.state === "right") return;
-    if (standing?.state === "other" && !force && !await this.canBeHadAgain(path, standing)) {
-      throw someonesWork(path);
-    }
-    await this.write(reference, path);
-  }
-
-  async standing(reference: Reference, path: string): Promise<Standing> {
-    const stats = statIfAny(path);
-    if (!stats) return { state: "missing" };
-    const file = await this.#files.inspect(path);
-    if (file) {
-      const isRight = reference.kind === "object"
-        ? hashOfFile(file.digests, file.executable) === reference.hex
-        : matches(reference, file.digests);
-      return isRight && !file.linksIntoCache
-        ? { state: "right" }
-        : { state: isRight ? "linked" : "other file", file };
-    }
-    if (!stats.isDirectory()) return { state: "other", hash: undefined };
-    const real = realpathSync(path);
-    const hash = await folderHash(real, this.client.cache.receipts).catch(() => undefined);
-    const isCopy = !isInside(real, this.client.cache.ownFolder);
-    return reference.kind === "object" && hash === reference.hex && isCopy
-      ? { state: "right" }
-      : { state: "other", hash };
-  }
-
-  /** Whether replacing what is at `path` would lose nothing. */
-  async canBeHadAgain(path: string, standing: Standing): Promise<boolean> {
-    if (standing.state === "other") {
-      if (standing.hash === undefined) return false;
-      return readdirSync(path).length === 0 || await isAvailable(this.client, standing.hash);
-    }
-    if (standing.state !== "other file") return true;
-    const { digests, executable } = standing.file;
-    if (this.client.cache.receipts.wasPlaced(path, digests)) return true;
-    using cached = await this.client.local.find(digests.sha1, {
-      kind: "sha256",
-      hex: digests.sha256,
-    }, "bytes");
-    if (cached || await isAvailable(this.client, hashOfFile(digests, executable))) return true;
-    for await (const index of (await this.client.indexes()).inTurn(digests.sha256)) {
-      if (index.find(digests.sha256).length > 0) return true;
-    }
-    return false;
-  }
-
-  /** Replaces whatever is at `path`, once the new content is verified and `lastLook` has passed. */
-  async write(reference: Reference, path: string, lastLook?: () => Promise<void>): Promise<void> {
-    const object = reference.kind === "object"
-      ? await cachedObject(this.client, reference.hex)
-      : undefined;
-    using content = object?.kind === "directory" ? undefined : await this.client.bytes(reference);
-    await lastLook?.();
-    const executable = object?.executable;
-    const target = resolve(path);
-    const overFolder = bestEffort(() => lstatSync(target).isDirectory());
-    if (overFolder && [".", this.client.cache.root].some((vital) => isInside(vital, target))) {
-      throw new ContaError(
-        `${quote(path)} holds the working directory or the cache: name a folder of its own`,
-      );
-    }
-    if (content && !overFolder) return await this.#files.write(content, path, executable);
-    if (isStream(path)) throw new ContaError(`a folder cannot be written to ${quote(path)}`);
-    await this.#files.sweepBeside(target);
-    using staged = await StagedTree.create(placeOf(target));
-    if (content) await this.#files.write(content, staged.path, executable);
-    else if (object) await copyTree(object.path, reference.hex, staged);
-    staged.publish(target);
+/** What is at a path may be the only copy of someone's work. */
+export class WouldLoseWorkError extends ContaError {
+  constructor(name: string) {
+    super(
+      `${quote(name)} differs from what belongs there, and its content could not be had again. ` +
+        `Move it away, or use --force to replace it.`,
+    );
   }
 }
 
-export function someonesWork(name: string): ContaError {
-  return new ContaError(
-    `${quote(name)} differs from what belongs there, and its content could not be had again. ` +
-      `Move it away, or use --force to replace it.`,
-  );
+export class Outputs {
+  readonly worktree: Worktree;
+
+  constructor(
+    private readonly supply: Supply,
+    private readonly cache: Cache,
+    private readonly searchPaths: readonly string[],
+    options: WorktreeOptions,
+  ) {
+    const { receipts } = cache;
+    this.worktree = new Worktree({
+      digestsOf: (file) => receipts.digestsOf(file),
+      // A folder that no object could hold has no hash.
+      hashOfFolder: (path) => folderHash(realpathSync(path), receipts).catch(ignore(ContaError)),
+      isUnchanged: ({ path, digests }) => receipts.wasPlaced(path, digests),
+      hasCopy: (occupant) => this.#hasCopy(occupant),
+    }, options);
+  }
+
+  standing(reference: Reference, path: string, occupant: Occupant): Standing {
+    if (occupant.kind === "nothing" || occupant.path !== path) return "missing";
+    if (!holds(occupant, reference)) return "different";
+    return this.#leadsIntoCache(occupant) ? "linked" : "right";
+  }
+
+  /** Resolves to whether it had to write. Messages call the path `name`. */
+  async put(reference: Reference, path: string, name = path): Promise<boolean> {
+    const occupant = await this.worktree.inspect(path);
+    if (this.standing(reference, path, occupant) === "right") return false;
+    if (!await this.worktree.mayReplace(occupant)) throw new WouldLoseWorkError(name);
+    if (occupant.kind === "folder") this.#refuseVitalFolder(path);
+
+    const object = reference.kind === "object"
+      ? await this.supply.object(reference.hex)
+      : undefined;
+    if (object?.kind === "directory") {
+      const fill = (staged: StagedTree): Promise<void> =>
+        copyTree(object.path, object.hash, staged);
+      if (!await this.worktree.writeFolder(resolve(path), fill)) throw new WouldLoseWorkError(name);
+      return true;
+    }
+    using content = await this.supply.bytes(reference);
+    await this.#write(content, path, name, object?.executable);
+    return true;
+  }
+
+  /** Leaves `path` alone if it already holds `content`. */
+  async putContent(content: Content, path: string): Promise<void> {
+    const reference = { kind: "sha256", hex: content.digests.sha256 } as const;
+    if (this.standing(reference, path, await this.worktree.inspect(path)) === "right") return;
+    await this.#write(content, path, path);
+  }
+
+  async #write(content: Content, path: string, name: string, executable?: boolean): Promise<void> {
+    const written = await this.worktree.writeFile(
+      path,
+      (staged) => staged.copy(content),
+      executable,
+    );
+    if (!written) throw new WouldLoseWorkError(name);
+    this.cache.receipts.recordPlaced(path, content.digests);
+  }
+
+  /** Settled by fetching it: an index, or a host that says yes to every URL, may be wrong. */
+  async #hasCopy(occupant: FileOccupant | FolderOccupant): Promise<boolean> {
+    const isHad = (fetching: Promise<Content | CachedObject>): Promise<boolean> =>
+      fetching.then((found) => {
+        if (found instanceof Content) found[Symbol.dispose]();
+        return true;
+      }, (error: unknown) => {
+        if (error instanceof UsageError || !(error instanceof ContaError)) throw error;
+        return false;
+      });
+    if (occupant.kind === "folder") {
+      return occupant.hash !== undefined && await isHad(this.supply.object(occupant.hash));
+    }
+    const { digests, stats } = occupant;
+    return await isHad(this.supply.object(hashOfFile(digests, isExecutable(stats)))) ||
+      await isHad(this.supply.bytes({ kind: "sha256", hex: digests.sha256, sha1: digests.sha1 }));
+  }
+
+  #leadsIntoCache(occupant: Occupant): boolean {
+    if (isInside(occupant.path, this.cache.ownFolder)) return true;
+    if (occupant.kind !== "file") return false;
+    return [this.cache.root, ...this.searchPaths].some((folder) => {
+      const cached = statIfAny(join(folder, occupant.digests.sha1));
+      return cached?.ino === occupant.stats.ino && cached.dev === occupant.stats.dev;
+    });
+  }
+
+  #refuseVitalFolder(path: string): void {
+    if (!lstatIfAny(resolve(path))?.isDirectory()) return;
+    if (![".", this.cache.root].some((vital) => isInside(vital, path))) return;
+    throw new ContaError(
+      `${quote(path)} holds the working directory or the cache: name a folder of its own`,
+    );
+  }
+}
+
+function holds(occupant: Occupant, reference: Reference): boolean {
+  if (occupant.kind === "folder") {
+    return reference.kind === "object" && occupant.hash === reference.hex;
+  }
+  if (occupant.kind !== "file") return false;
+  if (reference.kind !== "object") return matches(reference, occupant.digests);
+  return hashOfFile(occupant.digests, isExecutable(occupant.stats)) === reference.hex;
 }

@@ -5,6 +5,8 @@ import type { Digests } from "../streams/digests.ts";
 export interface BlobReference {
   kind: "sha1" | "sha256";
   hex: string;
+  /** The cache's name for it, where the caller happens to know that. */
+  sha1?: string;
 }
 
 export type Reference = BlobReference | { kind: "object"; hex: string };

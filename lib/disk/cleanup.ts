@@ -1,5 +1,5 @@
 import { rmSync } from "node:fs";
-import { bestEffort } from "../base/errors.ts";
+import { ignoring, UNWRITABLE } from "../base/errors.ts";
 
 const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 };
 const temporary = new Set<string>();
@@ -25,7 +25,15 @@ function listen(action: "on" | "off"): void {
 }
 
 export function removeTemporaries(): void {
-  for (const path of temporary) bestEffort(() => rmSync(path, { recursive: true }));
+  for (const path of temporary) removeIfPossible(path);
+}
+
+/** For what is conta's own and of no more use: if it has to stay, a later run removes it. */
+export function removeIfPossible(path: string): void {
+  ignoring(
+    [...UNWRITABLE, "ENOTEMPTY", "EBUSY"],
+    () => rmSync(path, { recursive: true, force: true }),
+  );
 }
 
 /** For the command line only: a program that uses the library owns its signals. */

@@ -1,8 +1,8 @@
-import { closeSync, constants, fstatSync, openSync, unlinkSync, utimesSync } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, utimesSync } from "node:fs";
 import { sleep } from "../base/concurrency.ts";
-import { bestEffort } from "../base/errors.ts";
+import { ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
 import { runtime } from "../platform/mod.ts";
-import { markTemporary } from "./cleanup.ts";
+import { markTemporary, removeIfPossible } from "./cleanup.ts";
 import { statIfAny } from "./open_file.ts";
 
 const POLL_MS = 20;
@@ -34,10 +34,13 @@ export async function lockFile(path: string, options: LockOptions): Promise<Lock
   let lastBeat = { mtimeMs: NaN, seenAt: started };
   while (true) {
     using scope = new DisposableStack();
-    const fd = bestEffort(() => openSync(path, constants.O_RDONLY | constants.O_CREAT, 0o666));
+    const fd = ignoring(
+      UNWRITABLE,
+      () => openSync(path, constants.O_RDONLY | constants.O_CREAT, 0o666),
+    );
     if (fd === undefined) return NO_LOCK;
     scope.defer(() => closeSync(fd));
-    const lock = bestEffort(() => tryLock(path));
+    const lock = ignoring(UNREACHABLE, () => tryLock(path));
     if (typeof lock === "object") scope.use(lock);
     const { ino, mtimeMs } = fstatSync(fd);
     // The last holder removed the file on release, and a lock on a removed file excludes nobody.
@@ -58,14 +61,14 @@ export async function lockFile(path: string, options: LockOptions): Promise<Lock
 function held(path: string, scope: DisposableStack, keepFile = false): Lock {
   if (!keepFile) {
     scope.use(markTemporary(path));
-    scope.defer(() => bestEffort(() => unlinkSync(path)));
+    scope.defer(() => removeIfPossible(path));
   }
   let lastBeat = 0;
   return {
     beat() {
       if (Date.now() - lastBeat < BEAT_MS) return;
       lastBeat = Date.now();
-      bestEffort(() => utimesSync(path, new Date(), new Date()));
+      ignoring(UNWRITABLE, () => utimesSync(path, new Date(), new Date()));
     },
     [Symbol.dispose]: () => scope.dispose(),
   };

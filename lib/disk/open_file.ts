@@ -2,19 +2,29 @@ import {
   closeSync,
   constants,
   fstatSync,
+  lstatSync,
   openSync,
   readdirSync,
   readSync,
   type Stats,
   statSync,
 } from "node:fs";
-import { breathe } from "../base/concurrency.ts";
-import { bestEffort, causeOf, ContaError } from "../base/errors.ts";
+import { yieldToEventLoop } from "../base/concurrency.ts";
+import { causeOf, ContaError, ignoring, UNREACHABLE } from "../base/errors.ts";
+import type { Task } from "../base/reporter.ts";
 import { quote } from "../base/text.ts";
+import type { ByteStream } from "../streams/bytes.ts";
+import { RAW } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
-import type { Bytes } from "../streams/streams.ts";
+import { hashStream } from "../streams/tee.ts";
 
 const CHUNK_BYTES = 512 * 1024;
+
+interface StreamOptions {
+  start?: number;
+  end?: number;
+  task?: Task;
+}
 
 /** A regular file held by descriptor, so that what was checked is what gets read. */
 export class OpenFile implements Disposable {
@@ -26,11 +36,12 @@ export class OpenFile implements Disposable {
     this.stats = fstatSync(fd);
   }
 
-  static open(path: string): OpenFile {
+  static open(name: string | Buffer): OpenFile {
+    const path = name.toString();
     let file: OpenFile;
     try {
       // Without O_NONBLOCK, a FIFO in the file's place would hang the open.
-      file = new OpenFile(path, openSync(path, constants.O_RDONLY | constants.O_NONBLOCK));
+      file = new OpenFile(path, openSync(name, constants.O_RDONLY | constants.O_NONBLOCK));
     } catch (cause) {
       throw new ContaError(`cannot read ${quote(path)}: ${causeOf(cause)}`, { cause });
     }
@@ -40,36 +51,38 @@ export class OpenFile implements Disposable {
   }
 
   static tryOpen(path: string): OpenFile | undefined {
-    return statIfAny(path)?.isFile() ? bestEffort(() => OpenFile.open(path)) : undefined;
+    return statIfAny(path)?.isFile() ? ignoring(UNREACHABLE, () => OpenFile.open(path)) : undefined;
   }
 
   /** Up to `length` bytes from `position`; fewer only at the end of the file. */
   read(position: number, length: number): Buffer<ArrayBuffer> {
-    const buffer = Buffer.allocUnsafeSlow(length);
-    return buffer.subarray(0, this.#readInto(buffer, position));
-  }
-
-  #readInto(buffer: Uint8Array, position: number): number {
     // A cancelled stream may still pull once, and the descriptor's number may be in use again.
     if (this.#closed) throw new ContaError(`${quote(this.path)} is closed`);
-    let filled = 0;
-    while (filled < buffer.length) {
-      const count = readSync(this.fd, buffer, filled, buffer.length - filled, position + filled);
-      if (count === 0) break;
-      filled += count;
-    }
-    return filled;
+    return readAt(this.fd, position, length);
   }
 
-  async *chunks(start = 0, end = this.stats.size): AsyncGenerator<Uint8Array> {
-    const buffer = Buffer.allocUnsafeSlow(Math.max(0, Math.min(CHUNK_BYTES, end - start)));
-    for (let position = start; position < end;) {
-      const count = this.#readInto(buffer.subarray(0, end - position), position);
-      if (count === 0) return;
-      position += count;
-      yield buffer.subarray(0, count);
-      await breathe();
-    }
+  /** Fails if the file is edited meanwhile. `task` is advanced by what is read. */
+  stream({ start = 0, end = this.stats.size, task }: StreamOptions = {}): ByteStream {
+    let position = start;
+    return new ReadableStream({
+      pull: async (controller) => {
+        await yieldToEventLoop();
+        const chunk = this.read(position, Math.max(0, Math.min(CHUNK_BYTES, end - position)));
+        this.assertUnchanged();
+        position += chunk.length;
+        task?.advance(chunk.length);
+        const isLast = chunk.length === 0 || position >= end;
+        if (chunk.length > 0) controller.enqueue(chunk);
+        if (isLast) controller.close();
+      },
+    }, { highWaterMark: 0 });
+  }
+
+  /** The digests of the file's bytes, or of what they decode to. */
+  hash(codec = RAW, task?: Task, destination?: WritableStream<Uint8Array>): Promise<Digests> {
+    const stored = this.stream({ task });
+    const plain = codec === RAW ? stored : stored.pipeThrough(codec.decoder());
+    return hashStream(plain, { expected: this.stats.size }, destination);
   }
 
   /** Ignores ctime, which a rename or an unlink by another process moves without harm. */
@@ -98,27 +111,33 @@ export class OpenFile implements Disposable {
   }
 }
 
-/** An open file whose content has been verified. */
-export class Content implements Disposable {
-  /** Its plain bytes, to be read once, where the download has just inflated them. */
-  inflated?: Bytes & Disposable;
-
-  /** `digests` describe the inflated bytes where the file is `gzipped`. */
-  constructor(readonly file: OpenFile, readonly digests: Digests, readonly gzipped = false) {}
-
-  [Symbol.dispose](): void {
-    this.file[Symbol.dispose]();
-    this.inflated?.[Symbol.dispose]();
+/** Up to `length` bytes from `position`; fewer only at the end of the file. */
+export function readAt(fd: number, position: number, length: number): Buffer<ArrayBuffer> {
+  const buffer = Buffer.allocUnsafeSlow(length);
+  let filled = 0;
+  while (filled < length) {
+    const count = readSync(fd, buffer, filled, length - filled, position + filled);
+    if (count === 0) break;
+    filled += count;
   }
+  return buffer.subarray(0, filled);
 }
 
 export function statIfAny(path: string): Stats | undefined {
-  return bestEffort(() => statSync(path, { throwIfNoEntry: false }));
+  return ignoring(UNREACHABLE, () => statSync(path, { throwIfNoEntry: false }));
+}
+
+export function lstatIfAny(path: string): Stats | undefined {
+  return ignoring(UNREACHABLE, () => lstatSync(path, { throwIfNoEntry: false }));
+}
+
+export function isExecutable({ mode }: Stats): boolean {
+  return (mode & 0o111) !== 0;
 }
 
 /** The names in a folder, sorted. One that is missing or unreadable has none. */
 export function namesIn(folder: string): string[] {
-  return bestEffort(() => readdirSync(folder).sort()) ?? [];
+  return ignoring(UNREACHABLE, () => readdirSync(folder).sort()) ?? [];
 }
 
 /** What changes when a file does. Times are rounded to Deno's, so both runtimes agree. */

@@ -1,13 +1,16 @@
-import { lstatSync, realpathSync } from "node:fs";
+import { realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { bestEffort } from "../base/errors.ts";
+import { ignoring, UNREACHABLE } from "../base/errors.ts";
+import { lstatIfAny } from "./open_file.ts";
+
+export function realPathIfAny(path: string): string | undefined {
+  return ignoring(UNREACHABLE, () => realpathSync(path));
+}
 
 /** The absolute `path`, with links resolved as far as it exists. Undefined if one leads nowhere. */
 export function withoutLinks(path: string): string | undefined {
   const absolute = resolve(path);
-  if (bestEffort(() => lstatSync(absolute, { throwIfNoEntry: false }))) {
-    return bestEffort(() => realpathSync(absolute));
-  }
+  if (lstatIfAny(absolute)) return realPathIfAny(absolute);
   const parent = withoutLinks(dirname(absolute));
   return parent && join(parent, basename(absolute));
 }

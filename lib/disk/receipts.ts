@@ -1,8 +1,11 @@
 import { readFileSync, rmSync, type Stats, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { bestEffort } from "../base/errors.ts";
-import { isCount, isHex, isRecord } from "../base/text.ts";
+import { ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
+import type { Task } from "../base/reporter.ts";
+import { isCount, isHex, isRecord, parseJsonIfValid } from "../base/text.ts";
+import { type Codec, RAW } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
+import { removeIfPossible } from "./cleanup.ts";
 import { fingerprint, namesIn, OpenFile, statIfAny } from "./open_file.ts";
 
 /** File systems keep times in steps of up to 2 s, and an edit within a step leaves no trace. */
@@ -36,7 +39,7 @@ export function vouchesFor(receipt: Receipt, now: Snapshot): boolean {
 }
 
 export function parseReceipt(text: string): Receipt | undefined {
-  const value: unknown = bestEffort(() => JSON.parse(text));
+  const value = parseJsonIfValid(text);
   if (!isRecord(value)) return undefined;
   const { subject, fingerprint, takenAtMs, placed, sha1, sha256, size } = value;
   const valid = typeof subject === "string" && typeof fingerprint === "string" &&
@@ -45,8 +48,13 @@ export function parseReceipt(text: string): Receipt | undefined {
   return valid ? { subject, fingerprint, takenAtMs, placed, sha1, sha256, size } : undefined;
 }
 
-/** What a receipt's digests cover: the file's bytes, its inflated bytes, or a folder's tree. */
-export type View = "plain" | "gzip" | "tree";
+/** What a receipt's digests cover: what a file decodes to, or a folder's tree. */
+export type View = Codec | "tree";
+
+function nameOf(view: View): string {
+  if (view === "tree") return view;
+  return view === RAW ? "plain" : view.name;
+}
 
 /** Remembers the digests of files, so that an unchanged one is not read again. */
 export class Receipts {
@@ -83,20 +91,23 @@ export class Receipts {
     return digests;
   }
 
-  digestsOf(file: OpenFile, view: "plain" | "gzip" = "plain"): Promise<Digests> {
-    return this.check(file.path, view, snapshotOf(file.stats), async () => {
-      const { hashFile } = await import("./hash_file.ts");
-      return hashFile(file, view === "gzip");
-    });
+  digestsOf(file: OpenFile, codec = RAW): Promise<Digests> {
+    return this.check(file.path, codec, snapshotOf(file.stats), () => file.hash(codec));
+  }
+
+  /** Hashes a file whatever its receipt says, and renews that. */
+  async rehash(path: string, codec: Codec, task?: Task): Promise<Digests> {
+    using file = OpenFile.open(path);
+    return await this.renew(path, codec, snapshotOf(file.stats), () => file.hash(codec, task));
   }
 
   /** Notes that conta wrote `path`. A receipt that young vouches for nothing, so none is given. */
   recordPlaced(path: string, digests: Digests): void {
-    this.#write(path, "plain", { ...digests, fingerprint: "", takenAtMs: 0, placed: true });
+    this.#write(path, RAW, { ...digests, fingerprint: "", takenAtMs: 0, placed: true });
   }
 
   wasPlaced(path: string, { sha256 }: Digests): boolean {
-    return this.#read(path, "plain").some((receipt) => receipt.placed && receipt.sha256 === sha256);
+    return this.#read(path, RAW).some((receipt) => receipt.placed && receipt.sha256 === sha256);
   }
 
   /** Removes this user's receipts for files that are gone. */
@@ -104,10 +115,8 @@ export class Receipts {
     for (const name of namesIn(this.folder)) {
       if (!name.endsWith(`.${this.#user}`)) continue;
       const path = join(this.folder, name);
-      const receipt = bestEffort(() => parseReceipt(readFileSync(path, "utf8")));
-      if (!receipt || !statIfAny(resolve(this.cacheRoot, receipt.subject))) {
-        bestEffort(() => rmSync(path));
-      }
+      const receipt = parseReceipt(ignoring(UNREACHABLE, () => readFileSync(path, "utf8")) ?? "");
+      if (!receipt || !statIfAny(resolve(this.cacheRoot, receipt.subject))) removeIfPossible(path);
     }
   }
 
@@ -124,7 +133,7 @@ export class Receipts {
     for (let at = 0; at < subject.length; at++) {
       hash = BigInt.asUintN(64, (hash ^ BigInt(subject.charCodeAt(at))) * 0x100000001b3n);
     }
-    return join(this.folder, `${hash.toString(16)}.${view}.${user}`);
+    return join(this.folder, `${hash.toString(16)}.${nameOf(view)}.${user}`);
   }
 
   /** This user's receipt and root's. Anyone else could vouch for bytes of their own choosing. */
@@ -144,7 +153,7 @@ export class Receipts {
     const target = this.#pathFor(subject, view, this.#user);
     const { sha1, sha256, size, fingerprint, takenAtMs, placed } = fields;
     const receipt: Receipt = { subject, sha1, sha256, size, fingerprint, takenAtMs, placed };
-    bestEffort(() => {
+    ignoring(UNWRITABLE, () => {
       this.prepareFolder();
       rmSync(target, { force: true });
       writeFileSync(target, JSON.stringify(receipt), { flag: "wx", mode: 0o644 });

@@ -1,14 +1,10 @@
-import { chmodSync, readFileSync, realpathSync } from "node:fs";
+import { chmodSync, readFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { bestEffort } from "../base/errors.ts";
-import { quote } from "../base/text.ts";
+import { ignoring, UNREACHABLE } from "../base/errors.ts";
 import { statIfAny } from "./open_file.ts";
+import { realPathIfAny } from "./paths.ts";
 import { StagedFile, sweep } from "./staging.ts";
-import { type Place, writing } from "./write.ts";
-
-export function placeOf(target: string): Place {
-  return { folder: dirname(target), label: quote(target) };
-}
+import { destinationOf, writing } from "./write.ts";
 
 /**
  * Gives small files new contents, in the order given. All are on disk before the first is renamed,
@@ -20,13 +16,13 @@ export async function replaceFiles(
   using scope = new DisposableStack();
   const renames: (() => void)[] = [];
   for (const [path, content] of files) {
-    const target = bestEffort(() => realpathSync(path)) ?? path;
+    const target = realPathIfAny(path) ?? path;
     const bytes = Buffer.from(content);
     await sweep(dirname(target));
-    if (bestEffort(() => readFileSync(target).equals(bytes))) continue;
-    const staged = scope.use(await StagedFile.create(placeOf(target)));
+    if (ignoring(UNREACHABLE, () => readFileSync(target).equals(bytes))) continue;
+    const staged = scope.use(await StagedFile.create(destinationOf(target)));
     const old = statIfAny(target);
-    if (old) writing(staged.place, () => chmodSync(staged.path, old.mode));
+    if (old) writing(staged.destination, () => chmodSync(staged.path, old.mode));
     staged.write(bytes);
     await staged.sync();
     renames.push(() => staged.rename(target));

@@ -1,13 +1,15 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { bestEffort, codeOf } from "../base/errors.ts";
+import { ABSENT, codeOf, ignore, ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
 import { runtime } from "../platform/mod.ts";
+import { sink } from "../streams/bytes.ts";
+import { RAW } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
-import type { Bytes } from "../streams/streams.ts";
-import { isOwnTemporary, markTemporary } from "./cleanup.ts";
-import { Content, namesIn, OpenFile, statIfAny } from "./open_file.ts";
-import { diskError, type Place, writeAll, writing } from "./write.ts";
+import { isOwnTemporary, markTemporary, removeIfPossible } from "./cleanup.ts";
+import { Content } from "./content.ts";
+import { lstatIfAny, namesIn, OpenFile, readAt, statIfAny } from "./open_file.ts";
+import { type Destination, diskError, writeAll, writing } from "./write.ts";
 
 /** Starts the UUID of every temporary name, so ours are known in a folder shared with others. */
 const UUID_MARK = "c047a000";
@@ -41,19 +43,19 @@ export function isTemporaryName(name: string): boolean {
 
 /** Creates a temporary and holds a lock on it, which tells `sweep` that its writer lives. */
 async function claim<T>(
-  place: Place,
+  destination: Destination,
   bareName: boolean | undefined,
   create: (path: string, scope: DisposableStack) => T,
 ): Promise<{ path: string; created: T; scope: DisposableStack }> {
   const { tryLock } = await runtime();
-  writing(place, () => fs.mkdirSync(place.folder, { recursive: true }));
+  writing(destination, () => fs.mkdirSync(destination.folder, { recursive: true }));
   while (true) {
     using scope = new DisposableStack();
-    const path = temporaryPath(place.folder, bareName);
+    const path = temporaryPath(destination.folder, bareName);
     scope.use(markTemporary(path));
-    scope.defer(() => bestEffort(() => fs.rmSync(path, { recursive: true, force: true })));
-    const created = writing(place, () => create(path, scope));
-    const lock = bestEffort(() => tryLock(path));
+    scope.defer(() => removeIfPossible(path));
+    const created = writing(destination, () => create(path, scope));
+    const lock = ignoring(UNREACHABLE, () => tryLock(path));
     if (typeof lock === "object") scope.use(lock);
     // A sweep can get in between the creation and the lock.
     if (lock !== "busy" && statIfAny(path)) return { path, created, scope: scope.move() };
@@ -66,17 +68,15 @@ export async function sweep(folder: string): Promise<void> {
   for (const name of namesIn(folder)) {
     const path = join(folder, name);
     if (!isTemporaryName(name) || isOwnTemporary(path)) continue;
-    bestEffort(() => {
-      const lock = tryLock(path);
-      using _held = typeof lock === "object" ? lock : undefined;
-      if (lock === "busy" || (lock === "unsupported" && !isAbandoned(path))) return;
-      fs.rmSync(path, { recursive: true });
-    });
+    const lock = ignoring(UNREACHABLE, () => tryLock(path)) ?? "busy";
+    using _held = typeof lock === "object" ? lock : undefined;
+    if (lock === "busy" || (lock === "unsupported" && !isAbandoned(path))) continue;
+    removeIfPossible(path);
   }
 }
 
 export function isAbandoned(path: string): boolean {
-  return Date.now() - fs.lstatSync(path).mtimeMs > ABANDONED_AFTER_MS;
+  return Date.now() - (lstatIfAny(path)?.mtimeMs ?? Infinity) > ABANDONED_AFTER_MS;
 }
 
 /** A file being written under a temporary name. Disposing it unpublished removes it. */
@@ -88,32 +88,32 @@ export class StagedFile implements Disposable {
   #durable = true;
 
   private constructor(
-    readonly place: Place,
+    readonly destination: Destination,
     readonly path: string,
     private readonly fd: number,
     private readonly scope: DisposableStack,
   ) {}
 
   /** `place` must be on the file system of the final name, because rename cannot leave one. */
-  static async create(place: Place, options: StageOptions = {}): Promise<StagedFile> {
+  static async create(destination: Destination, options: StageOptions = {}): Promise<StagedFile> {
     const { path, created, scope } = await claim(
-      place,
+      destination,
       options.bareName,
       (path, scope) => scope.adopt(fs.openSync(path, "wx+", options.mode ?? 0o666), fs.closeSync),
     );
-    return new StagedFile(place, path, created, scope);
+    return new StagedFile(destination, path, created, scope);
   }
 
   /** A file that is only ever read back, so it is never flushed. */
-  static async scratch(place: Place): Promise<StagedFile> {
-    const staged = await StagedFile.create(place, { mode: 0o600 });
+  static async scratch(destination: Destination): Promise<StagedFile> {
+    const staged = await StagedFile.create(destination, { mode: 0o600 });
     staged.#durable = false;
     return staged;
   }
 
   write(bytes: Uint8Array): void {
-    if (this.scope.disposed) throw diskError(this.place, "the file is closed");
-    writing(this.place, () => writeAll(this.fd, bytes));
+    if (this.scope.disposed) throw diskError(this.destination, "the file is closed");
+    writing(this.destination, () => writeAll(this.fd, bytes));
     this.size += bytes.length;
     if (this.#durable && !this.#flushing && this.size - this.#flushedAt >= EARLY_FLUSH_BYTES) {
       this.#flushedAt = this.size;
@@ -121,31 +121,50 @@ export class StagedFile implements Disposable {
     }
   }
 
-  /** An arrow, so that it can be handed to the tee as its sink. */
-  readonly fill = async (bytes: Bytes): Promise<void> => {
-    for await (const chunk of bytes) this.write(chunk);
-  };
+  /** Appends what is piped to it. */
+  get writable(): WritableStream<Uint8Array> {
+    return sink((chunk) => this.write(chunk));
+  }
 
-  /** Has the kernel copy or clone `source`. The mode stays, and the mtime is now. */
-  async copyFrom(source: string): Promise<void> {
+  /** Reads back what has been written, while more may come. */
+  read(position: number, length: number): Buffer<ArrayBuffer> {
+    if (this.scope.disposed) throw diskError(this.destination, "the file is closed");
+    return readAt(this.fd, position, Math.min(length, this.size - position));
+  }
+
+  /** Fills an empty file with the plain bytes of `content`. */
+  async copy(content: Content): Promise<void> {
+    const { file, codec } = content;
+    // The kernel copies by name, which proves nothing unless the name led to this file throughout.
+    if (codec === RAW && file.isStillAtPath()) {
+      const isCloned = await this.#cloneFrom(file.path).then(() => true, ignore(ABSENT));
+      file.assertUnchanged();
+      if (isCloned && statIfAny(file.path)?.ino === file.stats.ino) return;
+      writing(this.destination, () => fs.ftruncateSync(this.fd));
+    }
+    await content.stream().pipeTo(this.writable);
+  }
+
+  /** The mode stays, and the mtime is now. */
+  async #cloneFrom(source: string): Promise<void> {
     try {
       const { mode } = fs.fstatSync(this.fd);
       await fs.promises.copyFile(source, this.path, fs.constants.COPYFILE_FICLONE);
       fs.chmodSync(this.path, mode);
       fs.utimesSync(this.path, new Date(), new Date());
     } catch (cause) {
-      throw diskError(this.place, cause);
+      throw diskError(this.destination, cause);
     }
   }
 
   /** The file as written so far. It stays readable once this is published or disposed. */
   open(finalPath = this.path): OpenFile {
-    return new OpenFile(finalPath, writing(this.place, () => fs.openSync(this.path, "r")));
+    return new OpenFile(finalPath, writing(this.destination, () => fs.openSync(this.path, "r")));
   }
 
   async sync(): Promise<void> {
     await Promise.all([this.#flushing, this.#flush()]);
-    if (this.#flushError) throw diskError(this.place, this.#flushError);
+    if (this.#flushError) throw diskError(this.destination, this.#flushError);
   }
 
   async publish(target: string): Promise<void> {
@@ -154,17 +173,17 @@ export class StagedFile implements Disposable {
   }
 
   /** Publishes and keeps hold of the file, which another process may remove at any moment. */
-  async publishContent(target: string, digests: Digests, gzipped = false): Promise<Content> {
+  async publishContent(target: string, digests: Digests, codec = RAW): Promise<Content> {
     using scope = new DisposableStack();
     const file = scope.use(this.open(target));
     await this.publish(target);
     scope.move();
-    return new Content(file, digests, gzipped);
+    return new Content(file, digests, codec);
   }
 
   /** The second half of `publish`, for callers that `sync` several files before naming any. */
   rename(target: string): void {
-    writing(this.place, () => fs.renameSync(this.path, target));
+    writing(this.destination, () => fs.renameSync(this.path, target));
   }
 
   /** Publishes a write-once name. False if it is taken, and then what is there stays. */
@@ -195,22 +214,22 @@ export class StagedTree implements Disposable {
   readonly path: string;
 
   private constructor(
-    readonly place: Place,
+    readonly destination: Destination,
     private readonly holder: string,
     private readonly scope: DisposableStack,
   ) {
     this.path = join(holder, "new");
   }
 
-  static async create(place: Place): Promise<StagedTree> {
-    const { path, scope } = await claim(place, false, (path) => fs.mkdirSync(path, 0o700));
-    return new StagedTree(place, path, scope);
+  static async create(destination: Destination): Promise<StagedTree> {
+    const { path, scope } = await claim(destination, false, (path) => fs.mkdirSync(path, 0o700));
+    return new StagedTree(destination, path, scope);
   }
 
   /** Moves what is at `target` out of sight in one step. It is deleted on disposal. */
   discard(target: string): void {
     if (!fs.lstatSync(target, { throwIfNoEntry: false })) return;
-    writing(this.place, () => fs.renameSync(target, join(this.holder, "old")));
+    writing(this.destination, () => fs.renameSync(target, join(this.holder, "old")));
   }
 
   /** Rename cannot replace a folder that has content, so the old one is moved away first. */
@@ -219,8 +238,8 @@ export class StagedTree implements Disposable {
     try {
       fs.renameSync(this.path, target);
     } catch (cause) {
-      bestEffort(() => fs.renameSync(join(this.holder, "old"), target));
-      throw diskError(this.place, cause);
+      ignoring(UNWRITABLE, () => fs.renameSync(join(this.holder, "old"), target));
+      throw diskError(this.destination, cause);
     }
   }
 

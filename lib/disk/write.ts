@@ -1,24 +1,33 @@
+import { dirname } from "node:path";
 import { causeOf, DiskError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
 import { writeSome } from "../platform/write.ts";
 
 /** A folder that conta writes in, and what to tell the user when it cannot. */
-export interface Place {
+export interface Destination {
   folder: string;
   /** Completes "cannot write …". */
   label: string;
   advice?: string;
 }
 
+export function destinationOf(target: string): Destination {
+  return { folder: dirname(target), label: quote(target) };
+}
+
 /** Marks failures by where they arose: Deno gives some disk errors no code. */
-export function writing<T>(place: Place, action: () => T): T {
+export function writing<T>(destination: Destination, action: () => T): T {
   try {
     return action();
   } catch (cause) {
-    throw diskError(place, cause);
+    throw diskError(destination, cause);
   }
 }
 
-export function diskError({ label, advice }: Omit<Place, "folder">, cause: unknown): DiskError {
+export function diskError(
+  { label, advice }: Omit<Destination, "folder">,
+  cause: unknown,
+): DiskError {
   const next = advice ?? "Check the free space and the permissions there";
   return new DiskError(`cannot write ${label}: ${causeOf(cause)}. ${next}`, { cause });
 }

@@ -1,5 +1,5 @@
 import type { Findings } from "../base/findings.ts";
-import { readTextIfAny } from "../disk/read_text.ts";
+import { readTextIfAny } from "../disk/read.ts";
 import { parseJson } from "../formats/index/json.ts";
 import { type Built, generate, readRepository, type Repository } from "./repository.ts";
 

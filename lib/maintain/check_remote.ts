@@ -3,11 +3,10 @@ import type { Findings } from "../base/findings.ts";
 import { printable } from "../base/text.ts";
 import { fillTemplate } from "../formats/index/published.ts";
 import { statusFailure } from "../net/diagnosis.ts";
-import { contentEncoding, contentLength, contentRange } from "../net/headers.ts";
+import { contentEncoding, contentLength, totalOf } from "../net/headers.ts";
 import type { Network } from "../net/network.ts";
-import { discard } from "../net/redirects.ts";
-import { showUrl, SourceError } from "../net/transport.ts";
-import { SourcesFailedError, tryInTurn } from "../net/turns.ts";
+import { SourcesFailedError, trySources } from "../net/sources.ts";
+import { discard, showUrl, SourceError, type Transport } from "../net/transport.ts";
 import { type Repository, shardPath } from "./repository.ts";
 
 interface Advertised {
@@ -20,17 +19,18 @@ interface Advertised {
 export async function checkRemote(
   repository: Repository,
   network: Network,
+  jobs: number,
   findings: Findings,
 ): Promise<number> {
   const copies = advertisedCopies(repository, findings);
   const silentHosts = new Map<string, SourceError>();
-  await mapAll(copies, network.config.jobs, async (copy) => {
+  await mapAll(copies, jobs, async (copy) => {
     const complain = (line: string): void => void findings.problems.add(`${copy.where}: ${line}`);
     // A timeout for each of thousands of copies would take hours.
     const silence = silentHosts.get(copy.url.origin);
     if (silence) return complain(`${showUrl(copy.url)}: not asked: ${silence.reason}`);
     try {
-      await tryInTurn(network, [copy], () => confirm(network, copy));
+      await trySources(network, [copy], (_copy, channel) => confirm(channel.retrying(), copy));
     } catch (error) {
       if (!(error instanceof SourcesFailedError)) throw error;
       const last = error.attempts[error.attempts.length - 1];
@@ -62,23 +62,23 @@ function advertisedCopies({ versions, shards }: Repository, findings: Findings):
   return [...copies.values()];
 }
 
-async function confirm(network: Network, { url, size }: Advertised): Promise<void> {
-  let reply = await network.send({ url, method: "HEAD" });
+async function confirm(transport: Transport, { url, size }: Advertised): Promise<void> {
+  let reply = await transport({ url, method: "HEAD" });
   await discard(reply);
   // Some hosts refuse HEAD, sign their redirects for GET alone, or leave out the length.
   if (
     [403, 405, 501].includes(reply.status) ||
     (reply.status === 200 && contentLength(reply) === undefined)
   ) {
-    reply = await network.send({ url, headers: size > 0 ? { range: "bytes=0-0" } : {} });
+    reply = await transport({ url, headers: size > 0 ? { range: "bytes=0-0" } : {} });
     await discard(reply);
   }
   if (reply.status !== 200 && reply.status !== 206) throw statusFailure(url, reply);
-  const found = reply.status === 206 ? contentRange(reply)?.total : contentLength(reply);
-  const problem = contentEncoding(reply)
-    ? `is served with Content-Encoding: ${contentEncoding(reply)}; upload it without that header`
-    : found === undefined
-    ? "the host does not tell its size"
-    : found !== size && `has ${found} bytes on the host, but ${size} in the index`;
-  if (problem) throw new SourceError(url, "permanent", problem, reply);
+  const wrong = (problem: string): SourceError => new SourceError(url, "permanent", problem, reply);
+  const [encoding, found] = [contentEncoding(reply), totalOf(reply)];
+  if (encoding) {
+    throw wrong(`is served with Content-Encoding: ${encoding}; upload it without that header`);
+  }
+  if (found === undefined) throw wrong("the host does not tell its size");
+  if (found !== size) throw wrong(`has ${found} bytes on the host, but ${size} in the index`);
 }

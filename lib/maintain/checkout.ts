@@ -4,17 +4,17 @@ import { ContaError, DataError } from "../base/errors.ts";
 import type { Findings } from "../base/findings.ts";
 import type { Task } from "../base/reporter.ts";
 import { isHex, printable, quote } from "../base/text.ts";
-import { hashFile } from "../disk/hash_file.ts";
 import type { OpenFile } from "../disk/open_file.ts";
-import { readTextIfAny } from "../disk/read_text.ts";
+import { readTextIfAny } from "../disk/read.ts";
 import { parseDescriptions } from "../formats/index/descriptions.ts";
 import type { Shard } from "../formats/index/sources.ts";
+import { type Codec, CODECS } from "../streams/codecs.ts";
 import { type Digests, isLfsPointer } from "../streams/digests.ts";
-import type { Bytes } from "../streams/streams.ts";
 
 /** A blob whose copies in the checkout have been verified. */
 export interface Measured extends Digests {
-  gzipSize?: number;
+  /** Of each copy, raw first. */
+  sizes: Map<Codec, number>;
 }
 
 export function dataPath(checkout: string, name = ""): string {
@@ -28,17 +28,17 @@ export function refuseLfsPointer(file: OpenFile): void {
   );
 }
 
-/** Hashes one copy, raw or gzip, and requires it to hold the blob `expected`. */
+/** Hashes one copy, and requires it to hold the blob `expected`. */
 export async function verifyCopy(
   file: OpenFile,
-  gzipped: boolean,
+  codec: Codec,
   expected: { sha1: string; sha256?: string },
-  options: { task?: Task; sink?: (bytes: Bytes) => Promise<void> } = {},
+  task?: Task,
 ): Promise<Digests> {
   const corrupt = (why: string): ContaError =>
     new ContaError(`${printable(file.path)}: is corrupt: ${why}; restore it from the host`);
   refuseLfsPointer(file);
-  const digests = await hashFile(file, gzipped, options).catch((error: unknown) => {
+  const digests = await file.hash(codec, task).catch((error: unknown) => {
     throw error instanceof DataError ? corrupt(error.message) : error;
   });
   if (digests.sha1 !== expected.sha1) throw corrupt(`its content has the SHA-1 ${digests.sha1}`);
@@ -80,7 +80,7 @@ export function register(
   now: string,
   findings: Findings,
 ): void {
-  for (const { sha1, sha256, size, gzipSize } of measured) {
+  for (const { sha1, sha256, sizes } of measured) {
     const record = shard.getOrInsertComputed(
       sha1,
       () => ({ sha1, sha256, description: "", size: new Map(), firstIndexedAt: now }),
@@ -89,7 +89,8 @@ export function register(
     if (record.sha256 !== sha256) {
       findings.problems.add(`${where}: the blob's SHA-256 is ${sha256}`);
     }
-    for (const [format, bytes] of [["raw", size], ["gz", gzipSize]] as const) {
+    for (const codec of CODECS) {
+      const [format, bytes] = [codec.key, sizes.get(codec)];
       const recorded = record.size.get(format);
       if (recorded !== undefined && Number(recorded) !== bytes) {
         const found = bytes === undefined ? "is missing" : `has ${bytes} bytes, not ${recorded}`;

@@ -8,6 +8,7 @@ import { sweep } from "../disk/staging.ts";
 import { appendDescriptions } from "../formats/index/descriptions.ts";
 import { mergeShards } from "../formats/index/generate.ts";
 import { formatShard, type Shard } from "../formats/index/sources.ts";
+import type { Codec } from "../streams/codecs.ts";
 import { commit, lockRepository } from "./build.ts";
 import { dataPath, type Measured, type Metadata, readMetadata, register } from "./checkout.ts";
 import type { Input } from "./inputs.ts";
@@ -27,7 +28,7 @@ export type Ingested = Input & Measured;
 export interface IngestOptions {
   shard: string;
   checkout: string;
-  gzip: boolean;
+  companions: readonly Codec[];
   /** Further files to write along with the index, or not at all. */
   alsoWrite?: (ingested: readonly Ingested[]) => [path: string, text: string][];
 }

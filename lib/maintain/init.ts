@@ -5,7 +5,7 @@ import { ContaError, UsageError } from "../base/errors.ts";
 import { Findings } from "../base/findings.ts";
 import type { Reporter } from "../base/reporter.ts";
 import { quote } from "../base/text.ts";
-import { readTextIfAny } from "../disk/read_text.ts";
+import { readTextIfAny } from "../disk/read.ts";
 import { fillTemplate } from "../formats/index/published.ts";
 import { INDEX_LOCATION, parseShardTable, shardIdProblem } from "../formats/index/sources.ts";
 import { commit, lockRepository } from "./build.ts";

@@ -1,10 +1,12 @@
-import { lstatSync, readdirSync, realpathSync } from "node:fs";
+import { realpathSync } from "node:fs";
 import { basename, isAbsolute, normalize } from "node:path";
-import { bestEffort } from "../base/errors.ts";
 import { Findings } from "../base/findings.ts";
 import type { Reporter } from "../base/reporter.ts";
-import { compareCodePoints, quote } from "../base/text.ts";
+import { quote } from "../base/text.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
+import { realPathIfAny } from "../disk/paths.ts";
+import { quoteRaw, requireText } from "../worktree/raw_names.ts";
+import { walk, type WalkEntry } from "../worktree/walk.ts";
 import { refuseLfsPointer } from "./checkout.ts";
 import { NOTHING_CHANGED } from "./repository.ts";
 
@@ -26,25 +28,28 @@ export function listInputs(
 ): Input[] {
   const findings = new Findings();
   const inputs: Input[] = [];
-  const own = written.map((path) => bestEffort(() => realpathSync(path)));
+  const own = written.map(realPathIfAny);
+  const add = (path: string): void =>
+    findings.attempt(() => {
+      using file = OpenFile.open(path);
+      refuseLfsPointer(file);
+      inputs.push({ path, description: describe(path), size: file.stats.size });
+    });
+  const skip = (entry: WalkEntry): boolean => {
+    const reason = reasonToSkip(entry, own);
+    if (reason) reporter.warn(`skipped ${quoteRaw(entry.full)}: ${reason}`);
+    return reason !== undefined;
+  };
 
-  function visit(path: string): void {
+  for (const path of paths) {
     if (!statIfAny(path)?.isDirectory()) {
-      return findings.attempt(() => {
-        using file = OpenFile.open(path);
-        refuseLfsPointer(file);
-        inputs.push({ path, description: describe(path), size: file.stats.size });
-      });
+      add(path);
+      continue;
     }
-    for (const name of readdirSync(path).sort(compareCodePoints)) {
-      const child = `${path.replace(/\/+$/, "")}/${name}`;
-      const reason = reasonToSkip(child, own);
-      if (reason) reporter.warn(`skipped ${quote(child)}: ${reason}`);
-      else visit(child);
+    for (const { full, stats } of walk(path, skip)) {
+      if (!stats.isDirectory()) add(requireText(full));
     }
   }
-
-  paths.forEach(visit);
   if (inputs.length === 0 && findings.problems.size === 0) {
     findings.problems.add(`there is no file in ${paths.map(quote).join(", ")}`);
   }
@@ -52,14 +57,14 @@ export function listInputs(
   return inputs;
 }
 
-function reasonToSkip(path: string, own: readonly (string | undefined)[]): string | undefined {
+function reasonToSkip(entry: WalkEntry, own: readonly (string | undefined)[]): string | undefined {
+  if (entry.name === ".git") return "git's own files";
+  const path = requireText(entry.full);
   const stats = statIfAny(path);
-  if (basename(path) === ".git") return "git's own files";
+  // A link that leads nowhere is reported as a file that cannot be read.
   if (!stats) return undefined;
   if (own.includes(realpathSync(path))) return "this command writes it";
-  if (stats.isDirectory()) {
-    return lstatSync(path).isSymbolicLink() ? "a link to a folder" : undefined;
-  }
+  if (stats.isDirectory()) return entry.stats.isSymbolicLink() ? "a link to a folder" : undefined;
   return stats.isFile() ? undefined : "not a regular file";
 }
 

@@ -4,7 +4,7 @@ import type { Findings } from "../base/findings.ts";
 import type { Reporter } from "../base/reporter.ts";
 import { printable, quote } from "../base/text.ts";
 import { namesIn, statIfAny } from "../disk/open_file.ts";
-import { readTextIfAny } from "../disk/read_text.ts";
+import { readTextIfAny } from "../disk/read.ts";
 import { GENERATORS, type IndexGenerator, mergeShards } from "../formats/index/generate.ts";
 import { formatJson } from "../formats/index/json.ts";
 import {

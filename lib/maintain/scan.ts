@@ -8,6 +8,8 @@ import { counted, formatTimestamp, printable, quote } from "../base/text.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
 import { isTemporaryName, sweep } from "../disk/staging.ts";
 import { formatShard } from "../formats/index/sources.ts";
+import { type Codec, CODECS } from "../streams/codecs.ts";
+import type { Digests } from "../streams/digests.ts";
 import { commit, lockRepository } from "./build.ts";
 import { dataPath, type Measured, readMetadata, register, verifyCopy } from "./checkout.ts";
 import { NOTHING_CHANGED, readRepository, shardNamed, shardPath } from "./repository.ts";
@@ -32,7 +34,7 @@ export async function scan(id: string, checkout: string, reporter: Reporter): Pr
   for (const name of names) {
     const where = printable(dataPath(checkout, name));
     const [, sha1, extension = "raw"] = /^([0-9a-f]{40})(?:\.([a-z0-9]+))?$/.exec(name) ?? [];
-    if (sha1 && (name === sha1 || extension === "gz")) {
+    if (sha1 && CODECS.some((codec) => name === sha1 + codec.extension)) {
       totalBytes += statIfAny(dataPath(checkout, name))?.size ?? 0;
       if (!names.has(sha1)) {
         findings.problems.add(`${where}: is an orphan: its raw blob is missing`);
@@ -50,7 +52,7 @@ export async function scan(id: string, checkout: string, reporter: Reporter): Pr
   const measured = await mapAll(
     blobs,
     availableParallelism() + 1,
-    (sha1) => measure(checkout, sha1, names.has(`${sha1}.gz`), task, findings),
+    (sha1) => measure(checkout, sha1, names, task, findings),
   );
   task[Symbol.dispose]();
   const before = shard.size;
@@ -63,21 +65,22 @@ export async function scan(id: string, checkout: string, reporter: Reporter): Pr
 async function measure(
   checkout: string,
   sha1: string,
-  hasCompanion: boolean,
+  names: ReadonlySet<string>,
   task: Task,
   findings: Findings,
 ): Promise<Measured[]> {
-  const read = async (gzipped: boolean, sha256?: string): Promise<Measured | undefined> => {
+  const codecs = CODECS.filter(({ extension }) => names.has(sha1 + extension));
+  const sizes = new Map<Codec, number>();
+  let digests: Digests | undefined;
+  for (const codec of codecs) {
     try {
-      using file = OpenFile.open(dataPath(checkout, gzipped ? `${sha1}.gz` : sha1));
-      const digests = await verifyCopy(file, gzipped, { sha1, sha256 }, { task });
-      return gzipped ? { ...digests, gzipSize: file.stats.size } : digests;
+      using file = OpenFile.open(dataPath(checkout, sha1 + codec.extension));
+      digests = await verifyCopy(file, codec, digests ?? { sha1 }, task);
+      sizes.set(codec, file.stats.size);
     } catch (error) {
       if (!(error instanceof ContaError)) throw error;
       findings.problems.add(error.message);
     }
-  };
-  const raw = await read(false);
-  const both = hasCompanion ? await read(true, raw?.sha256) : raw;
-  return raw && both ? [both] : [];
+  }
+  return digests && sizes.size === codecs.length ? [{ ...digests, sizes }] : [];
 }

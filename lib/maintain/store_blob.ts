@@ -1,20 +1,19 @@
 import { ContaError } from "../base/errors.ts";
 import type { Task } from "../base/reporter.ts";
 import { printable, quote } from "../base/text.ts";
-import { hashFile } from "../disk/hash_file.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
 import { StagedFile } from "../disk/staging.ts";
-import type { Place } from "../disk/write.ts";
 import type { Shard } from "../formats/index/sources.ts";
+import { type Codec, CODECS, RAW } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
-import { gzip } from "../streams/gzip.ts";
 import { dataPath, type Measured, verifyCopy } from "./checkout.ts";
 
-export interface Destination {
+export interface StoreOptions {
   checkout: string;
   /** What the index already advertises of this checkout. */
   shard: Shard;
-  gzip: boolean;
+  /** The companions to make. Others that are there already are verified and recorded too. */
+  companions: readonly Codec[];
   /** Advanced by each file's size in all. */
   task: Task;
 }
@@ -22,49 +21,56 @@ export interface Destination {
 /** The share of a file's time that goes to copying it; compressing takes the rest. */
 const COPY_SHARE = 0.15;
 
-/** Copies a file into the checkout, with its companion. What is there is verified, never replaced. */
-export async function storeBlob(path: string, to: Destination): Promise<Measured> {
-  const place: Place = {
-    folder: dataPath(to.checkout),
-    label: `to ${quote(dataPath(to.checkout))}`,
-  };
+/** Copies a file into the checkout, with its companions. What is there is verified, never replaced. */
+export async function storeBlob(path: string, options: StoreOptions): Promise<Measured> {
+  const { checkout, shard, task } = options;
+  const destination = { folder: dataPath(checkout), label: `to ${quote(dataPath(checkout))}` };
   const share = (part: number): Task => ({
-    advance: (bytes) => to.task.advance(bytes * part),
+    advance: (bytes) => task.advance(bytes * part),
     [Symbol.dispose]() {},
   });
 
   using source = OpenFile.open(path);
-  using copy = await StagedFile.create(place);
-  const digests = await hashFile(source, false, { sink: copy.fill, task: share(COPY_SHARE) });
+  using copy = await StagedFile.create(destination);
+  const digests = await source.hash(RAW, share(COPY_SHARE), copy.writable);
   if (digests.size !== source.stats.size || !source.isStillAtPath() || hasGrown(source)) {
     throw source.changed();
   }
-  const rawPath = dataPath(to.checkout, digests.sha1);
-  const gzipPath = `${rawPath}.gz`;
+  const pathOf = (codec: Codec): string => dataPath(checkout, digests.sha1 + codec.extension);
+  const sizes = new Map<Codec, number>();
+  const publishOrVerify = async (codec: Codec, staged?: StagedFile): Promise<void> => {
+    const isNew = staged && await staged.publishOnce(pathOf(codec));
+    sizes.set(codec, isNew ? staged.size : await verifyAt(pathOf(codec), codec, digests));
+  };
 
-  // Reading the raw copy back verifies it, and the same pass feeds the compressor.
-  const isNew = !statIfAny(rawPath);
-  using raw = isNew ? copy.open() : OpenFile.open(rawPath);
-  using companion = to.gzip && !statIfAny(gzipPath) ? await StagedFile.create(place) : undefined;
-  await verifyCopy(raw, false, digests, {
-    task: share(1 - COPY_SHARE),
-    sink: companion && ((bytes) => companion.fill(gzip(bytes, digests.size))),
-  });
-  if (isNew && !await copy.publishOnce(rawPath)) await verifyAt(rawPath, false, digests);
+  const isStored = statIfAny(pathOf(RAW)) !== undefined;
+  if (!isStored) await verifyAt(copy.path, RAW, digests);
+  await publishOrVerify(RAW, isStored ? undefined : copy);
 
-  if (companion) {
-    await verifyAt(companion.path, true, digests);
-    const advertised = to.shard.get(digests.sha1)?.size.get("gz");
+  const due = options.companions.filter((codec) => !statIfAny(pathOf(codec)));
+  if (due.length === 0) share(1 - COPY_SHARE).advance(digests.size);
+  for (const codec of CODECS.filter((codec) => codec !== RAW)) {
+    if (!due.includes(codec)) {
+      if (statIfAny(pathOf(codec))) await publishOrVerify(codec);
+      continue;
+    }
+    using raw = OpenFile.open(pathOf(RAW));
+    using companion = await StagedFile.create(destination);
+    await raw.stream({ task: share((1 - COPY_SHARE) / due.length) })
+      .pipeThrough(codec.encoder(digests.size)).pipeTo(companion.writable);
+    await verifyAt(companion.path, codec, digests);
+    const advertised = shard.get(digests.sha1)?.size.get(codec.key);
     if (advertised !== undefined && Number(advertised) !== companion.size) {
       throw new ContaError(
-        `${printable(gzipPath)}: is in the index but missing here, and a new one would differ ` +
+        `${
+          printable(pathOf(codec))
+        }: is in the index but missing here, and a new one would differ ` +
           `from it; restore it from the host`,
       );
     }
-    if (await companion.publishOnce(gzipPath)) return { ...digests, gzipSize: companion.size };
+    await publishOrVerify(codec, companion);
   }
-  if (!statIfAny(gzipPath)) return digests;
-  return { ...digests, gzipSize: await verifyAt(gzipPath, true, digests) };
+  return { ...digests, sizes };
 }
 
 /** Catches files whose stated size is not their length, such as those under /proc. */
@@ -73,8 +79,8 @@ function hasGrown(file: OpenFile): boolean {
 }
 
 /** Resolves to the size of the file. */
-async function verifyAt(path: string, gzipped: boolean, expected: Digests): Promise<number> {
+async function verifyAt(path: string, codec: Codec, expected: Digests): Promise<number> {
   using file = OpenFile.open(path);
-  await verifyCopy(file, gzipped, expected);
+  await verifyCopy(file, codec, expected);
   return file.stats.size;
 }

@@ -13,7 +13,8 @@ export function statusFailure(url: URL, reply: Reply, now = Date.now()): SourceE
     });
   };
   if (status === 429) return fail("rate-limited", "too many requests");
-  if (status === 408 || status >= 500) {
+  // 501 says that the host lacks a feature, which waiting will not give it.
+  if (status === 408 || (status >= 500 && status !== 501)) {
     return fail(
       retryAfterMs === undefined ? "transient" : "rate-limited",
       "the host is in trouble",
@@ -57,7 +58,9 @@ export function recogniseImpostor(start: Uint8Array): string | undefined {
   if (isLfsPointer(start)) {
     return "got a Git LFS pointer instead of the file; use a URL that serves LFS content";
   }
-  if (/^\s*<(!doctype html|html|head|body)/i.test(new TextDecoder().decode(start))) {
+  if (
+    /^\s*<(!doctype html|html|head|body)/i.test(new TextDecoder().decode(start.subarray(0, 512)))
+  ) {
     return "got an HTML page instead of the file; it may be a login or a captive portal";
   }
 }

@@ -1,19 +1,25 @@
 import { DataError } from "../base/errors.ts";
 import { formatSize } from "../base/text.ts";
-import { type Bytes, collect } from "../streams/streams.ts";
-import { gunzip } from "../streams/zlib.ts";
+import { type ByteStream, observe } from "../streams/bytes.ts";
+import { type Codec, GZIP } from "../streams/codecs.ts";
 import { recogniseImpostor, statusFailure } from "./diagnosis.ts";
-import { contentEncoding, contentLength, contentRange, rangeHeader, type Span } from "./headers.ts";
-import { discard } from "./redirects.ts";
-import { Restart, Transfer } from "./transfer.ts";
-import { type Reply, SourceError } from "./transport.ts";
-import type { Turn } from "./turns.ts";
+import {
+  contentEncoding,
+  contentLength,
+  continuesAt,
+  rangeHeader,
+  type Span,
+  startOf,
+} from "./headers.ts";
+import { withRanges } from "./ranges.ts";
+import { Restart, withLengthCheck, withResume } from "./resume.ts";
+import type { Channel } from "./sources.ts";
+import { discard, type Reply, SourceError, type Transport } from "./transport.ts";
 
-/** How often a transfer may start again without getting further than before. */
-const FRUITLESS_RESTARTS = 4;
-
+/** A file to download, and what is known of it. */
 export interface Wanted {
-  /** A hash will judge the result, so a cut transfer may be resumed without a validator. */
+  url: URL;
+  /** A hash will judge the result, so it may be pieced together without a validator. */
   pinned?: boolean;
   /** The size that an index gives the file. A longer body is cut off. */
   size?: number;
@@ -21,8 +27,8 @@ export interface Wanted {
   limit?: number;
   /** Only these bytes. They are cut out here if the host sends the whole file. */
   span?: Span;
-  /** The file is gzip itself, so a `Content-Encoding: gzip` is more likely a wrong label. */
-  isGzip?: boolean;
+  /** The form that the file is stored in. A `Content-Encoding` that names it is likely a mistake. */
+  codec?: Codec;
   /** Validators and the like. With them, a 304 reaches `consume` as an empty body. */
   headers?: Record<string, string>;
   /** Shown as progress while the transfer runs. */
@@ -30,98 +36,91 @@ export interface Wanted {
 }
 
 /** May run again after a restart, so it must begin afresh. A `DataError` blames the source. */
-export type Consume<T> = (body: Bytes, reply: Reply) => Promise<T>;
+export type Consume<T> = (body: ByteStream, reply: Reply) => Promise<T>;
 
-/** Streams the file at `url` into `consume`, whatever the connection and the host do on the way. */
+/** The policies that a download goes through, innermost first. */
+function transportFor({ network, retrying, beat }: Channel, wanted: Wanted): Transport {
+  const { url, pinned = false, span, size } = wanted;
+  const { scratch } = network;
+  let transport = withLengthCheck(network.transport, size, beat);
+  if (scratch && pinned && !span && url.protocol !== "file:") {
+    transport = withRanges(transport, { ...network, scratch, size });
+  }
+  return withResume(retrying(transport), pinned);
+}
+
+/** Streams a file into `consume`, whatever the connection and the host do on the way. */
 export async function download<T>(
-  turn: Turn,
-  url: URL,
+  channel: Channel,
   wanted: Wanted,
   consume: Consume<T>,
 ): Promise<T> {
-  let { span } = wanted;
-  let next: Reply | undefined;
-  let furthest = 0;
-  let fruitlessRestarts = 0;
+  const transport = transportFor(channel, wanted);
   /** Set once the first reading of a `Content-Encoding` has failed. */
   let firstFailure: SourceError | undefined;
   while (true) {
-    const asked = performance.now();
-    const reply = next ?? await request(turn, url, span, wanted.headers);
-    next = undefined;
-    const encoded = contentEncoding(reply) !== undefined && reply.status !== 304;
-    if (reply.status === 206 && (encoded || contentRange(reply)?.start !== span?.start)) {
-      // Such a part cannot be placed in the file, so the whole file is asked for instead.
-      reply[Symbol.dispose]();
-      if (!span) throw new SourceError(url, "permanent", "sent a part instead of the file", reply);
-      span = undefined;
-      continue;
-    }
-    const decode = encoded && labelSeemsTrue(reply, wanted) === !firstFailure;
-    using transfer = new Transfer(turn, url, reply, {
-      pinned: wanted.pinned ?? false,
-      size: wanted.size,
-      end: encoded ? undefined : wanted.span?.end,
-      latencyMs: performance.now() - asked,
+    using reply = await request(transport, wanted);
+    const isEncoded = contentEncoding(reply) !== undefined && reply.status !== 304;
+    const decode = isEncoded && labelSeemsTrue(reply, wanted) === !firstFailure;
+    using task = wanted.label === undefined
+      ? undefined
+      : channel.network.reporter.task(wanted.label, contentLength(reply) ?? wanted.size);
+    let impostor: string | undefined;
+    let received = 0;
+    const body = bodyOf(reply, wanted, decode, (chunk) => {
+      if (received === 0) impostor = recogniseImpostor(chunk);
+      received += chunk.length;
+      task?.advance(chunk.length);
     });
     try {
-      return await consume(bodyOf(transfer, reply, wanted, decode, turn), reply);
+      return await consume(body, reply);
     } catch (error) {
-      transfer[Symbol.dispose]();
-      if (error instanceof Restart) {
-        next = error.reply;
-        if (transfer.position <= furthest && ++fruitlessRestarts > FRUITLESS_RESTARTS) {
-          next?.[Symbol.dispose]();
-          const reason = "the connection is cut each time, and the host does not resume";
-          throw new SourceError(url, "permanent", reason, reply);
-        }
-        furthest = Math.max(furthest, transfer.position);
-      } else if (error instanceof DataError) {
-        const reason = recogniseImpostor(transfer.head) ?? error.message;
-        const { status } = reply;
-        const failure = new SourceError(url, "permanent", reason, { status, cause: error });
-        // Only a hash can tell whether the other reading of the label is the right one.
-        if (!encoded || !wanted.pinned || firstFailure) throw firstFailure ?? failure;
-        firstFailure = failure;
-      } else {
-        throw error;
-      }
+      if (error instanceof Restart) continue;
+      if (!(error instanceof DataError)) throw error;
+      const details = { status: reply.status, cause: error };
+      const failure = new SourceError(wanted.url, "permanent", impostor ?? error.message, details);
+      // Only a hash can tell whether the other reading of the label is the right one.
+      if (!isEncoded || !wanted.pinned || firstFailure) throw firstFailure ?? failure;
+      firstFailure = failure;
     }
   }
 }
 
-/** A file that fits in memory. */
-export function downloadBytes(turn: Turn, url: URL, wanted: Wanted): Promise<Buffer<ArrayBuffer>> {
-  return download(turn, url, wanted, collect);
-}
-
-async function request(
-  turn: Turn,
-  url: URL,
-  span: Span | undefined,
-  extra: Record<string, string> = {},
-): Promise<Reply> {
-  const headers = { ...extra, ...(span && { range: rangeHeader(span) }) };
-  const reply = await turn.network.send({ url, headers });
-  const conditional = "if-none-match" in extra || "if-modified-since" in extra;
-  if ([200, 203, 206].includes(reply.status) || (reply.status === 304 && conditional)) return reply;
+async function request(transport: Transport, wanted: Wanted): Promise<Reply> {
+  const { url, span, headers = {} } = wanted;
+  const reply = await transport({
+    url,
+    headers: { ...headers, ...(span && { range: rangeHeader(span) }) },
+  });
+  if (reply.status === 206 && !(span && continuesAt(reply, span.start, undefined))) {
+    // Such a part cannot be placed in the file, so the whole file is asked for instead.
+    reply[Symbol.dispose]();
+    if (!span) throw new SourceError(url, "permanent", "sent a part instead of the file", reply);
+    return await request(transport, { ...wanted, span: undefined });
+  }
+  const isConditional = "if-none-match" in headers || "if-modified-since" in headers;
+  if ([200, 203, 206].includes(reply.status) || (reply.status === 304 && isConditional)) {
+    return reply;
+  }
   await discard(reply);
   throw statusFailure(url, reply);
 }
 
-/** Whether `Content-Encoding: gzip` is a layer added in transit, and not a word about the file. */
-function labelSeemsTrue(reply: Reply, { size, isGzip }: Wanted): boolean {
+/** Whether a `Content-Encoding` is a layer added in transit, and not a word about the file. */
+function labelSeemsTrue(reply: Reply, { size, codec }: Wanted): boolean {
   const length = contentLength(reply);
-  return length === undefined || size === undefined ? !isGzip : length !== size;
+  if (length === undefined || size === undefined) return codec?.name !== contentEncoding(reply);
+  return length !== size;
 }
 
+/** The bytes wanted, within their limit. `look` is shown each chunk as it came off the wire. */
 function bodyOf(
-  transfer: Transfer,
   reply: Reply,
   wanted: Wanted,
   decode: boolean,
-  turn: Turn,
-): Bytes {
+  look: (chunk: Uint8Array) => void,
+): ByteStream {
+  if (reply.status === 304) return reply.body;
   const limit = wanted.size ?? wanted.limit ?? Infinity;
   const tooLong = (): DataError =>
     new DataError(
@@ -129,43 +128,36 @@ function bodyOf(
         ? `larger than the limit of ${formatSize(limit)}`
         : `runs past its advertised size of ${limit} bytes`,
     );
+
   // Gzip makes incompressible data a little longer.
   const wireLimit = decode ? limit + limit / 16 + 4096 : limit;
-  const length = reply.status === 304 ? 0 : contentLength(reply);
-  const whole = reply.status !== 206;
-
-  async function* wire(): AsyncGenerator<Uint8Array> {
-    if (decode && contentEncoding(reply) !== "gzip") {
-      throw new DataError(`sent with Content-Encoding ${contentEncoding(reply)}, not asked for`);
+  const [length = 0, encoding] = [contentLength(reply), contentEncoding(reply)];
+  let received = 0;
+  const wire = reply.body.pipeThrough(observe((chunk) => {
+    if (decode && encoding !== GZIP.name) {
+      throw new DataError(`sent with Content-Encoding ${encoding}, not asked for`);
     }
-    using task = wanted.label === undefined
-      ? undefined
-      : turn.network.reporter.task(wanted.label, length ?? wanted.size);
-    let received = 0;
-    for await (const chunk of transfer.chunks()) {
-      received += chunk.length;
-      // Judged after the first chunk, which tells whether a login page came instead.
-      if (Math.max(received, length ?? 0) > wireLimit) throw tooLong();
-      task?.advance(chunk.length);
-      yield chunk;
-    }
-  }
+    // Judged after a look at the first chunk, which tells whether a login page came instead.
+    look(chunk);
+    received += chunk.length;
+    if (Math.max(received, length) > wireLimit) throw tooLong();
+  }));
+  if (!decode && !wanted.span) return wire;
 
-  async function* cut(source: Bytes): AsyncGenerator<Uint8Array> {
+  async function* cut(source: ByteStream): AsyncGenerator<Uint8Array> {
     const { start, end } = wanted.span ?? { start: 0, end: Infinity };
-    let position = 0;
+    let position = startOf(reply);
     for await (const chunk of source) {
-      if (position + chunk.length > limit) throw tooLong();
-      const part = chunk.subarray(Math.max(0, start - position), end - position);
-      if (part.length > 0) yield part;
+      const part = chunk.subarray(Math.max(0, start - position), Math.max(0, end - position));
       position += chunk.length;
-      if (position >= end) return;
+      if (position > limit) throw tooLong();
+      if (part.length > 0) yield part;
+      // A part is read to its end, which keeps its connection open for the next request.
+      if (position > end || (position === end && reply.status !== 206)) return;
     }
     if (wanted.span && position <= start) {
       throw new DataError("the range starts past the end of the file");
     }
   }
-
-  if (decode) return cut(gunzip(wire()));
-  return wanted.span && whole && reply.status !== 304 ? cut(wire()) : wire();
+  return ReadableStream.from(cut(decode ? wire.pipeThrough(GZIP.decoder()) : wire));
 }

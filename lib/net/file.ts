@@ -1,10 +1,12 @@
 import { fileURLToPath } from "node:url";
 import { causeOf, codeOf } from "../base/errors.ts";
 import { OpenFile } from "../disk/open_file.ts";
+import { requestedSpan } from "./headers.ts";
 import { type Reply, type Request, SourceError } from "./transport.ts";
 
 /** Serves a `file:` URL as a static host would, so that no caller has to tell them apart. */
-export function readFileUrl({ url, headers }: Request): Reply {
+export function readFileUrl(request: Request): Reply {
+  const { url } = request;
   const failure = (error: unknown): SourceError => {
     const cause = error instanceof Error && error.cause || error;
     const status = codeOf(cause) === "ENOENT" ? 404 : undefined;
@@ -17,26 +19,24 @@ export function readFileUrl({ url, headers }: Request): Reply {
     throw failure(error);
   }
   const { size } = file.stats;
-  const range = /^bytes=(\d+)-(\d*)$/.exec(headers?.range ?? "");
-  const start = range ? Number(range[1]) : 0;
-  const end = range?.[2] ? Math.min(size, Number(range[2]) + 1) : size;
-  const chunks = file.chunks(start, end);
+  const range = requestedSpan(request);
+  const [start, end] = [range?.start ?? 0, Math.min(size, range?.end ?? size)];
+  async function* chunks(): AsyncGenerator<Uint8Array> {
+    try {
+      yield* file.stream({ start, end });
+    } catch (error) {
+      throw failure(error);
+    }
+  }
+  const rangeStatus = start < size ? 206 : 416;
   return {
-    status: !range ? 200 : start < size ? 206 : 416,
+    status: range ? rangeStatus : 200,
     headers: new Headers({
       "content-length": String(Math.max(0, end - start)),
       ...(range && { "content-range": `bytes ${start}-${end - 1}/${size}` }),
     }),
     url,
-    async read() {
-      try {
-        const next = await chunks.next();
-        if (!next.done) return next.value;
-        file.assertUnchanged();
-      } catch (error) {
-        throw failure(error);
-      }
-    },
+    body: ReadableStream.from(chunks()),
     [Symbol.dispose]: () => file[Symbol.dispose](),
   };
 }

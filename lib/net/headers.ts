@@ -1,4 +1,4 @@
-import type { Reply } from "./transport.ts";
+import type { Reply, Request } from "./transport.ts";
 
 /** Bytes `start` up to but not including `end`, which may be `Infinity`. */
 export interface Span {
@@ -8,6 +8,22 @@ export interface Span {
 
 export function rangeHeader({ start, end }: Span): string {
   return `bytes=${start}-${end === Infinity ? "" : end - 1}`;
+}
+
+/** The span that a request asks for, if it has a `Range`. */
+export function requestedSpan({ headers }: Request): Span | undefined {
+  const [, first, last] = /^bytes=(\d+)-(\d*)$/.exec(headers?.range ?? "") ?? [];
+  return first ? { start: Number(first), end: last ? Number(last) + 1 : Infinity } : undefined;
+}
+
+/** The offset in the file of the body's first byte. */
+export function startOf(reply: Reply): number {
+  return reply.status === 206 ? contentRange(reply)?.start ?? 0 : 0;
+}
+
+/** The length of the whole file on the wire, if the host says. */
+export function totalOf(reply: Reply): number | undefined {
+  return reply.status === 206 ? contentRange(reply)?.total : contentLength(reply);
 }
 
 /** What a 206 holds, and the size of the whole file if the host says. */

@@ -1,16 +1,15 @@
 import { codeOf, messageOf } from "../base/errors.ts";
 import { VERSION } from "../base/version.ts";
-import type { Config } from "../config.ts";
 import { runtime } from "../platform/mod.ts";
-import { release } from "../streams/streams.ts";
+import { observe } from "../streams/bytes.ts";
 import { type FailureKind, SourceError, type Transport } from "./transport.ts";
 
 /** A transfer slower than this counts as stalled. */
 export const TRICKLE_BYTES_PER_SECOND = 1024;
 
 /** One HTTP exchange, given up on after silence or a trickle but never for its total time. */
-export function httpTransport({ timeoutSeconds, noProxy }: Config): Transport {
-  return async ({ url, method, headers, signal }) => {
+export function httpTransport(timeoutSeconds: number, noProxy: readonly string[]): Transport {
+  return async ({ url, method, headers, body, signal }) => {
     const { fetch } = await runtime();
     const controller = new AbortController();
     const watchdog = new Watchdog(timeoutSeconds, () => controller.abort());
@@ -24,13 +23,23 @@ export function httpTransport({ timeoutSeconds, noProxy }: Config): Transport {
     signal?.addEventListener("abort", close);
     if (signal?.aborted) close();
 
+    // An upload that moves is not silence.
+    const watchedBody = body && {
+      size: body.size,
+      stream: () => body.stream().pipeThrough(observe(({ length }) => watchdog.credit(length))),
+    };
     const response = await watchdog.during(() =>
-      fetch(url, {
-        method,
-        headers: { "accept-encoding": "identity", "user-agent": `conta/${VERSION}`, ...headers },
-        redirect: "manual",
-        signal: controller.signal,
-      }, bypassesProxy(url, noProxy))
+      fetch(
+        url,
+        {
+          method,
+          headers: { "accept-encoding": "identity", "user-agent": `conta/${VERSION}`, ...headers },
+          redirect: "manual",
+          signal: controller.signal,
+        },
+        watchedBody,
+        bypassesProxy(url, noProxy),
+      )
     ).catch((error: unknown) => {
       close();
       if (!watchdog.fired) throw connectionFailure(url, error);
@@ -38,35 +47,37 @@ export function httpTransport({ timeoutSeconds, noProxy }: Config): Transport {
     });
     watchdog.restart();
 
-    const body = response.body?.getReader();
+    const reader = response.body?.getReader();
+    finished = !reader;
     let received = 0;
-    let lent: Uint8Array | undefined;
-    finished = !body;
+    const brokenOff = (): SourceError => {
+      const after = `after ${received} bytes`;
+      if (!watchdog.fired) {
+        return new SourceError(url, "cut", `the connection was cut ${after}`, response);
+      }
+      const reason =
+        `silent or slower than 1 KiB/s for ${timeoutSeconds} s (CONTA_TIMEOUT) ${after}`;
+      return new SourceError(url, received > 0 ? "stalled" : "silent", reason, response);
+    };
+    const chunks = new ReadableStream<Uint8Array>({
+      async pull(stream) {
+        if (!reader) return stream.close();
+        const next = await watchdog.during(() => reader.read()).catch(() => undefined);
+        // An abort can look like a clean end.
+        if (!next || controller.signal.aborted) throw brokenOff();
+        finished = next.done;
+        if (next.done) return stream.close();
+        received += next.value.length;
+        watchdog.credit(next.value.length);
+        stream.enqueue(next.value);
+      },
+      cancel: close,
+    }, { highWaterMark: 0 });
     return {
       status: response.status,
       headers: response.headers,
       url,
-      async read() {
-        if (!body) return undefined;
-        if (lent) release(lent);
-        try {
-          const { value, done } = await watchdog.during(() => body.read());
-          // An abort can look like a clean end.
-          controller.signal.throwIfAborted();
-          finished = done;
-          received += value?.length ?? 0;
-          watchdog.credit(value?.length ?? 0);
-          return lent = value;
-        } catch {
-          const [kind, what]: [FailureKind, string] = !watchdog.fired
-            ? ["cut", "the connection was cut"]
-            : [
-              received > 0 ? "stalled" : "silent",
-              `silent or slower than 1 KiB/s for ${timeoutSeconds} s (CONTA_TIMEOUT)`,
-            ];
-          throw new SourceError(url, kind, `${what} after ${received} bytes`, response);
-        }
-      },
+      body: chunks,
       [Symbol.dispose]: close,
     };
   };

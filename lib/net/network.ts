@@ -1,67 +1,77 @@
-import { Slots } from "../base/concurrency.ts";
+import { type Clock, Slots, systemClock } from "../base/concurrency.ts";
 import type { Reporter } from "../base/reporter.ts";
-import type { Config } from "../config.ts";
-import type { Place } from "../disk/write.ts";
+import type { Destination } from "../disk/write.ts";
+import { parseTokens, withCredentials } from "./credentials.ts";
 import { readFileUrl } from "./file.ts";
 import { httpTransport } from "./http.ts";
-import { withRedirectsAndTokens } from "./redirects.ts";
-import { parseTokens } from "./tokens.ts";
+import { withRedirects } from "./redirects.ts";
+import type { HostState } from "./retry.ts";
 import { type Reply, type Request, showUrl, SourceError, type Transport } from "./transport.ts";
 
-/** What this run has learnt about a host. */
-export interface Host {
-  dead: boolean;
-  failuresInARow: number;
-  /** It asked not to be contacted before this time. */
-  quietUntil: number;
-  /** The end of the last wait that the user was told of, so parallel jobs say it once. */
-  announcedUntil: number;
+export interface NetworkSettings {
+  offline: boolean;
+  timeoutSeconds: number;
+  jobs: number;
+  authTokens: readonly string[];
+  noProxy: readonly string[];
 }
 
-/** The transport of one run, with its connection limit and its memory of hosts. */
-export class Network {
-  readonly connections: Slots;
-  readonly #http: Transport;
-  readonly #hosts = new Map<string, Host>();
+/** What the transfers of one run share. */
+export interface Network {
+  /** One attempt, with redirects and credentials but no retry. */
+  transport: Transport;
+  clock: Clock;
+  reporter: Reporter;
+  timeoutSeconds: number;
+  connections: Slots;
+  /** Held from before a download takes its lock until its last byte, so no holder waits idle. */
+  downloads: Slots;
+  /** By origin. */
+  hosts: Map<string, HostState>;
+  /** Where ranges that arrive early may wait. Without it, a file comes as one stream. */
+  scratch?: () => Destination;
+}
 
-  /** `scratch` is where ranges that arrive early may wait. Without it there is one stream. */
-  constructor(
-    readonly config: Config,
-    readonly reporter: Reporter,
-    readonly scratch?: () => Place,
-  ) {
-    this.connections = new Slots(config.jobs);
-    this.#http = withRedirectsAndTokens(httpTransport(config), parseTokens(config.authTokens));
-  }
+export function createNetwork(
+  settings: NetworkSettings,
+  reporter: Reporter,
+  scratch?: () => Destination,
+): Network {
+  const { offline, timeoutSeconds, jobs, authTokens, noProxy } = settings;
+  const connections = new Slots(jobs);
+  const http = withCredentials(httpTransport(timeoutSeconds, noProxy), parseTokens(authTokens));
+  const remote = withConnectionLimit(withRedirects(http), connections);
 
-  async send(request: Request): Promise<Reply> {
-    const { url } = request;
+  async function transport(request: Request): Promise<Reply> {
+    const { url, method = "GET", headers } = request;
     if (url.protocol === "file:") return readFileUrl(request);
-    if (this.config.offline) {
+    if (offline) {
       throw new SourceError(url, "permanent", "not tried, because of --offline or CONTA_OFFLINE");
     }
-    const release = await this.connections.take();
-    try {
-      const reply = await this.#http(request);
-      const range = request.headers?.range ? ` (${request.headers.range})` : "";
-      this.reporter.detail(`${request.method ?? "GET"} ${showUrl(url)}${range}: ${reply.status}`);
-      return {
-        ...reply,
-        [Symbol.dispose]() {
-          reply[Symbol.dispose]();
-          release();
-        },
-      };
-    } catch (error) {
-      release();
-      throw error instanceof SourceError ? error.at(url) : error;
-    }
+    const reply = await remote(request);
+    const range = headers?.range ? ` (${headers.range})` : "";
+    reporter.detail(`${method} ${showUrl(url)}${range}: ${reply.status}`);
+    return reply;
   }
+  const [clock, downloads] = [systemClock, new Slots(jobs)];
+  return {
+    transport,
+    clock,
+    reporter,
+    timeoutSeconds,
+    connections,
+    downloads,
+    hosts: new Map(),
+    scratch,
+  };
+}
 
-  host({ origin }: URL): Host {
-    const host = this.#hosts.get(origin) ??
-      { dead: false, failuresInARow: 0, quietUntil: 0, announcedUntil: 0 };
-    this.#hosts.set(origin, host);
-    return host;
-  }
+function withConnectionLimit(inner: Transport, connections: Slots): Transport {
+  return async (request) => {
+    using scope = new DisposableStack();
+    scope.use(await connections.take());
+    const reply = scope.use(await inner(request));
+    const held = scope.move();
+    return { ...reply, [Symbol.dispose]: () => held.dispose() };
+  };
 }

@@ -1,54 +1,39 @@
-import { authorizationFor, authorizationIn, type Token } from "./tokens.ts";
-import { type Reply, type Request, SourceError, type Transport } from "./transport.ts";
+import { discard, SourceError, type Transport } from "./transport.ts";
 
 const REDIRECT_LIMIT = 10;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
+/** The others turn a request into a GET, whose success would pass for that of an upload. */
+const REDIRECTS_OF_A_WRITE = new Set([307, 308]);
 
-/** Follows redirects and gives each hop its own origin's credential, and no other. */
-export function withRedirectsAndTokens(inner: Transport, tokens: readonly Token[]): Transport {
-  async function follow(request: Request, anonymous: boolean): Promise<Reply> {
-    const refuse = (status: number, reason: string): SourceError =>
-      new SourceError(request.url, "permanent", reason, { status });
-    let url = new URL(request.url);
+/** Follows redirects. Each hop is a request of its own, so `inner` chooses its credential. */
+export function withRedirects(inner: Transport): Transport {
+  return async (request) => {
+    const isRead = ["GET", "HEAD"].includes(request.method ?? "GET");
+    const followed = isRead ? REDIRECTS : REDIRECTS_OF_A_WRITE;
+    let { url } = request;
     let realm: string | undefined;
     for (let hops = 0;; hops++) {
-      url.username = url.password = "";
-      const authorization = anonymous ? undefined : (
-        url.origin === request.url.origin && authorizationIn(request.url) ||
-        authorizationFor(url, tokens)
-      );
-      if (authorization) realm ??= url.host;
-      const headers = { ...request.headers, ...(authorization && { authorization }) };
-      const reply = await inner({ ...request, url, headers });
+      const reply = await inner({ ...request, url });
+      realm ??= reply.realm;
       const location = reply.headers.get("location");
-      if (!REDIRECTS.has(reply.status) || location === null) return { ...reply, realm };
+      if (!followed.has(reply.status) || location === null) return { ...reply, realm };
       await discard(reply);
 
+      const refusal = (reason: string): SourceError =>
+        new SourceError(request.url, "permanent", reason, reply);
       const next = URL.parse(location, url);
       if (!next || !/^https?:$/.test(next.protocol)) {
-        throw refuse(reply.status, `refused a redirect to ${next?.protocol ?? "a malformed URL"}`);
+        throw refusal(`refused a redirect to ${next?.protocol ?? "a malformed URL"}`);
       }
-      if (authorization && url.protocol === "https:" && next.protocol === "http:") {
-        throw refuse(reply.status, "refused a redirect from https to http, as a token is in use");
+      if (reply.realm && reply.url.protocol === "https:" && next.protocol === "http:") {
+        throw refusal("refused a redirect from https to http, as a token is in use");
       }
-      if (hops === REDIRECT_LIMIT) throw refuse(reply.status, `more than ${hops} redirects`);
+      if (hops === REDIRECT_LIMIT) throw refusal(`more than ${hops} redirects`);
+      // A login in the first URL is for its origin. One that a host puts in is not the user's.
+      const isSameOrigin = next.origin === request.url.origin;
+      next.username = isSameOrigin ? request.url.username : "";
+      next.password = isSameOrigin ? request.url.password : "";
       url = next;
     }
-  }
-
-  return async (request) => {
-    const reply = await follow(request, false);
-    if (reply.status !== 401 || !reply.realm) return reply;
-    // Hugging Face turns a bad token away even from public files.
-    await discard(reply);
-    const anonymous = await follow(request, true);
-    return anonymous.status < 400 ? anonymous : { ...anonymous, realm: reply.realm };
   };
-}
-
-/** Reads a short unwanted body to its end, which keeps the connection open for the next request. */
-export async function discard(reply: Reply): Promise<void> {
-  using _reply = reply;
-  if (Number(reply.headers.get("content-length") ?? Infinity) > 16 * 1024) return;
-  while (await reply.read().catch(() => undefined));
 }

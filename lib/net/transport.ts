@@ -1,12 +1,16 @@
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { ContaError, UsageError } from "../base/errors.ts";
+import { ContaError, ignore, UsageError } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
+import type { RequestBody } from "../platform/runtime.ts";
+import { type ByteStream, sink } from "../streams/bytes.ts";
 
 export interface Request {
   url: URL;
-  method?: "GET" | "HEAD";
+  /** GET unless given. */
+  method?: string;
   headers?: Record<string, string>;
+  body?: RequestBody;
   signal?: AbortSignal;
 }
 
@@ -18,18 +22,43 @@ export interface Reply extends Disposable {
   url: URL;
   /** The host whose credential was sent on the way, if any. */
   realm?: string;
-  /** The next chunk of the body, or undefined at its end. It is lent until the next call. */
-  read(): Promise<Uint8Array | undefined>;
+  /** Fails with a `SourceError` if it breaks off. */
+  body: ByteStream;
 }
 
-/** Fails with a `SourceError` where no answer came. */
+/** Fails with a `SourceError` where no answer came. Each policy is a function from one to another. */
 export type Transport = (request: Request) => Promise<Reply>;
 
-/** What a failure says about trying again; `turns.ts` holds the policy for each. */
+/** `reply` with another body. Cancelling that body, or disposing the result, calls `close`. */
+export function withBody(
+  reply: Reply,
+  chunks: AsyncIterator<Uint8Array, void>,
+  close: () => void = () => reply[Symbol.dispose](),
+): Reply {
+  const body = new ReadableStream<Uint8Array>({
+    async pull(controller) {
+      const next = await chunks.next();
+      if (next.done) controller.close();
+      else controller.enqueue(next.value);
+    },
+    cancel: close,
+  }, { highWaterMark: 0 });
+  return { ...reply, body, [Symbol.dispose]: close };
+}
+
+/** Reads a short unwanted body to its end, which keeps the connection open for the next request. */
+export async function discard(reply: Reply): Promise<void> {
+  using _reply = reply;
+  if (Number(reply.headers.get("content-length") ?? Infinity) > 16 * 1024) return;
+  await reply.body.pipeTo(sink()).catch(ignore(SourceError));
+}
+
+/** What a failure says about trying again; `retry.ts` holds the policy for each. */
 export type FailureKind =
   | "permanent"
   | "transient"
   | "cut"
+  | "unresumable"
   | "rate-limited"
   | "expired-link"
   | "unreachable"
@@ -44,7 +73,7 @@ export class SourceError extends ContaError {
   readonly retryAfterMs?: number;
 
   constructor(
-    url: URL,
+    readonly url: URL,
     readonly kind: FailureKind,
     readonly reason: string,
     details: { status?: number; retryAfterMs?: number; cause?: unknown } = {},
@@ -54,12 +83,14 @@ export class SourceError extends ContaError {
     this.status = details.status;
     this.retryAfterMs = details.retryAfterMs;
   }
+}
 
-  /** The same failure, as part of the attempt at `url`: redirects are not the user's concern. */
-  at(url: URL, status = this.status): SourceError {
-    const { retryAfterMs, cause } = this;
-    return new SourceError(url, this.kind, this.reason, { status, retryAfterMs, cause });
-  }
+/** The same failure, told in other words or of another URL. */
+export function restated(
+  failure: SourceError,
+  { url = failure.url, kind = failure.kind, reason = failure.reason },
+): SourceError {
+  return new SourceError(url, kind, reason, failure);
 }
 
 /** A URL fit for a message. Any part of a query may be a signature, so none is shown. */

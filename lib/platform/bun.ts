@@ -1,7 +1,7 @@
 import { closeSync, openSync } from "node:fs";
-import { bestEffort } from "../base/errors.ts";
+import { ignoring } from "../base/errors.ts";
 import { LIBC } from "./libc.ts";
-import type { Runtime } from "./mod.ts";
+import type { Runtime } from "./runtime.ts";
 
 const LOCK_EXCLUSIVE_NOW = 6;
 
@@ -13,12 +13,12 @@ interface Ffi {
 
 export async function bunRuntime(): Promise<Runtime> {
   const ffi: Ffi = await import("bun:ffi");
-  const libc = bestEffort(() =>
+  // Without glibc this fails, and conta goes on without locks.
+  const libc = ignoring(["ERR_DLOPEN_FAILED"], () =>
     ffi.dlopen(LIBC.path, {
       flock: { args: ["i32", "i32"], returns: "i32" },
       [LIBC.errno]: { args: [], returns: "ptr" },
-    }).symbols
-  );
+    }).symbols);
   return {
     tryLock(path) {
       if (!libc) return "unsupported";
@@ -32,9 +32,14 @@ export async function bunRuntime(): Promise<Runtime> {
       return busy ? "busy" : "unsupported";
     },
 
-    fetch(url, init, direct) {
+    fetch(url, init, body, direct) {
       const options = {
         ...init,
+        // Bun sends a stream with the length that it is told.
+        ...(body && {
+          body: body.stream(),
+          headers: { ...init.headers, "content-length": String(body.size) },
+        }),
         decompress: false,
         timeout: false,
         ...(direct && { proxy: false }),

@@ -1,4 +1,4 @@
-import type { Runtime } from "./mod.ts";
+import type { RequestBody, Runtime } from "./runtime.ts";
 
 const clients = new Map<boolean, Deno.HttpClient>();
 
@@ -24,6 +24,14 @@ function makeClient(direct: boolean): Deno.HttpClient {
   }
 }
 
+/** Deno sends a stream in chunks, which S3 refuses, but a Blob with its length. */
+function asBlob(body: RequestBody): Blob {
+  return Object.defineProperties(new Blob(), {
+    size: { value: body.size },
+    stream: { value: () => body.stream() },
+  });
+}
+
 export const denoRuntime: Runtime = {
   tryLock(path) {
     const file = Deno.openSync(path);
@@ -37,10 +45,10 @@ export const denoRuntime: Runtime = {
     return outcome;
   },
 
-  fetch(url, init, direct) {
+  fetch(url, init, body, direct) {
     const client = clients.get(direct) ?? makeClient(direct);
     clients.set(direct, client);
-    const options = { ...init, client };
+    const options = { ...init, client, body: body && asBlob(body) };
     return fetch(url, options);
   },
 };

@@ -1,11 +1,12 @@
 // Where a pin list may write. It may come from a stranger's pull request.
 import { realpathSync } from "node:fs";
-import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
-import { bestEffort, ContaError } from "../base/errors.ts";
+import { basename, dirname, join, relative, resolve } from "node:path";
+import { ContaError } from "../base/errors.ts";
 import { Findings } from "../base/findings.ts";
 import { printable, quote } from "../base/text.ts";
 import { formatReference } from "../client/reference.ts";
-import { withoutLinks } from "../disk/paths.ts";
+import { realPathIfAny, withoutLinks } from "../disk/paths.ts";
+import { escapeProblem, isGitFolderName } from "../worktree/names.ts";
 import { NOTHING_WRITTEN, type Pin, unambiguous } from "./pin_list.ts";
 
 export interface LocatedPin extends Pin {
@@ -13,21 +14,23 @@ export interface LocatedPin extends Pin {
   path: string;
 }
 
+const ESCAPES = {
+  absolute: "leaves the list's folder",
+  parent: "leaves the list's folder",
+  root: "names the list's folder itself",
+  nul: "has a NUL character",
+};
+
 function partsProblem(name: string): string | undefined {
-  const parts = name.split("/");
-  if (isAbsolute(name) || parts.includes("..")) return "leaves the list's folder";
-  // Other spellings name the same folder on macOS and on FAT.
-  if (parts.some((part) => /^\.git[. ]*$/i.test(part.replace(/\p{Cf}/gu, "")))) {
-    return 'has a ".git" part';
-  }
-  if (parts.every((part) => part === "" || part === ".")) return "names the list's folder itself";
-  if (name.includes("\0")) return "has a NUL character";
+  const escape = escapeProblem(name);
+  if (escape) return ESCAPES[escape];
+  if (name.split("/").some(isGitFolderName)) return 'has a ".git" part';
 }
 
 /** Gives each pin its place below `folder`, or refuses the list by line number. */
 export function locatePins(pins: readonly Pin[], folder: string, file: string): LocatedPin[] {
   const root = realpathSync(folder);
-  const list = bestEffort(() => realpathSync(file));
+  const list = realPathIfAny(file);
   const findings = new Findings();
   const refuse = ({ line, name }: Pin, problem: string): void =>
     void findings.problems.add(`${printable(file)}:${line}: ${quote(name)} ${problem}`);

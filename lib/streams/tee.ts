@@ -1,51 +1,97 @@
-import { createHash } from "node:crypto";
 import { DataError } from "../base/errors.ts";
+import { type ByteStream, sink } from "./bytes.ts";
 import type { Digests } from "./digests.ts";
-import { type Bytes, drain, tap } from "./streams.ts";
-import { WorkerHasher } from "./worker_hasher.ts";
+import { type Engine, engineOnThread } from "./threads.ts";
 
-const ALGORITHMS = ["sha1", "sha256"];
-
-/** Below this, starting workers costs more than they save. */
-const WORKER_THRESHOLD = 24 * 1024 * 1024;
-
-interface Hasher extends Disposable {
-  /** The same bytes, hashed on their way. */
-  through(source: Bytes): Bytes;
-  digests(): string[] | Promise<string[]>;
-}
+/** `crypto.subtle` cannot hash in steps, so it gets only the streams that end within this. */
+const SHORT_BYTES = 4 * 1024 * 1024;
+/** A longer stream goes to a thread in batches, of which a few may wait there. */
+const BATCH_BYTES = 512 * 1024;
+const BATCHES_AHEAD = 12;
 
 export interface TeeOptions {
-  /** About how many bytes will come. It only chooses where the hashing runs. */
-  expected?: number;
   /** The stream fails at the first chunk that takes it past this size. */
   limit?: number;
+  /** About how many bytes will come. It only lets a long stream's thread start early. */
+  expected?: number;
+  /** Leaves `sha1` empty, for the formats that have no use for it. */
+  sha256Only?: boolean;
 }
 
-/** The one hashing tee: passes `source` on to `sink`, feeding both digests and a count. */
-export async function hashInto(
-  source: Bytes,
-  sink: (bytes: Bytes) => Promise<void> = drain,
-  { limit = Infinity, expected = 0 }: TeeOptions = {},
+/** The one hashing tee: passes its chunks on, and feeds the digests and a count with them. */
+export class HashingTee extends TransformStream<Uint8Array, Uint8Array> {
+  /** Resolves once the stream has ended. A failure is reported by the pipe, and not here. */
+  readonly digests: Promise<Digests>;
+
+  constructor({ limit = Infinity, expected = 0, sha256Only = false }: TeeOptions = {}) {
+    const hasher = new Hasher(sha256Only, expected > SHORT_BYTES);
+    const { promise, resolve } = Promise.withResolvers<Digests>();
+    const transformer = {
+      transform(chunk: Uint8Array, controller: TransformStreamDefaultController<Uint8Array>) {
+        if (hasher.size + chunk.length > limit) {
+          hasher[Symbol.dispose]();
+          throw new DataError(`runs past its advertised size of ${limit} bytes`);
+        }
+        const ready = hasher.add(chunk);
+        controller.enqueue(chunk);
+        return ready;
+      },
+      flush: () => hasher.finish().then(resolve),
+      cancel: () => hasher[Symbol.dispose](),
+    };
+    super(transformer);
+    this.digests = promise;
+  }
+}
+
+/** The digests of `source`, whose bytes go on to `destination`. */
+export async function hashStream(
+  source: ByteStream,
+  options: TeeOptions = {},
+  destination: WritableStream<Uint8Array> = sink(),
 ): Promise<Digests> {
-  // One large stream at a time gets the workers: several at once already keep the cores busy.
-  using hasher: Hasher = expected >= WORKER_THRESHOLD && !WorkerHasher.running
-    ? new WorkerHasher(ALGORITHMS)
-    : inlineHasher();
-  let size = 0;
-  await sink(hasher.through(tap(source, (chunk) => {
-    size += chunk.length;
-    if (size > limit) throw new DataError(`runs past its advertised size of ${limit} bytes`);
-  })));
-  const [sha1, sha256] = await hasher.digests();
-  return { sha1, sha256, size };
+  const tee = new HashingTee(options);
+  await source.pipeThrough(tee).pipeTo(destination);
+  return await tee.digests;
 }
 
-function inlineHasher(): Hasher {
-  const hashes = ALGORITHMS.map((algorithm) => createHash(algorithm));
-  return {
-    through: (source) => tap(source, (chunk) => hashes.forEach((hash) => hash.update(chunk))),
-    digests: () => hashes.map((hash) => hash.digest("hex")),
-    [Symbol.dispose]() {},
-  };
+class Hasher implements Disposable {
+  size = 0;
+  #batch: Uint8Array<ArrayBuffer>[] = [];
+  #sentBytes = 0;
+  #engine: Engine | undefined;
+  readonly #steps: Promise<unknown>[] = [];
+
+  constructor(private readonly sha256Only: boolean, private readonly isKnownLong: boolean) {}
+
+  /** Gives a promise to wait for where the thread has fallen behind. */
+  add(chunk: Uint8Array): Promise<void> | undefined {
+    // A copy, since the chunk itself goes on to its next owner.
+    this.#batch.push(new Uint8Array(chunk));
+    this.size += chunk.length;
+    const isLong = this.isKnownLong || this.size > SHORT_BYTES;
+    if (!isLong || this.size - this.#sentBytes < BATCH_BYTES) return;
+    this.#engine ??= engineOnThread(this.sha256Only ? "sha256" : "both digests");
+    this.#steps.push(this.#engine.step(this.#batch.splice(0), false));
+    this.#sentBytes = this.size;
+    if (this.#steps.length > BATCHES_AHEAD) return this.#steps.shift()?.then(() => {});
+  }
+
+  async finish(): Promise<Digests> {
+    using engine = this.#engine;
+    const digests = await (engine?.step(this.#batch, true) ?? this.#digestShortStream());
+    return { sha256: digests[0].toHex(), sha1: digests.at(1)?.toHex() ?? "", size: this.size };
+  }
+
+  [Symbol.dispose](): void {
+    this.#engine?.[Symbol.dispose]();
+  }
+
+  #digestShortStream(): Promise<Uint8Array[]> {
+    const bytes = this.#batch.length === 1 ? this.#batch[0] : Buffer.concat(this.#batch);
+    const algorithms = this.sha256Only ? ["SHA-256"] : ["SHA-256", "SHA-1"];
+    return Promise.all(
+      algorithms.map(async (name) => new Uint8Array(await crypto.subtle.digest(name, bytes))),
+    );
+  }
 }

@@ -1,21 +1,23 @@
-// Exactly one Zstandard frame (RFC 8878). Neither runtime holds a stream to that, so the frame is
-// walked here: they accept trailing frames, and Deno's compressor even appends one.
-import { constants, createZstdCompress, createZstdDecompress } from "node:zlib";
-import { DataError } from "../base/errors.ts";
-import { ByteReader, type Bytes } from "./streams.ts";
-import { ENGINE_OPTIONS, throughEngine } from "./zlib.ts";
+// Zstandard frames (RFC 8878) are walked here, because the runtimes accept a truncated one or
+// trailing data, and Deno's compressor may append an empty frame.
+import { DataError, messageOf } from "../base/errors.ts";
+import { ByteReader } from "./byte_reader.ts";
+import { type ByteStream, sink } from "./bytes.ts";
+import { ENGINES } from "./engines.ts";
+import { compress } from "./zlib.ts";
 
 const MAGIC = 0xfd2fb528;
+const SKIPPABLE_MAGIC = 0x184d2a50;
 const WINDOW_LIMIT = 2 ** 27;
 const BLOCK_LIMIT = 128 * 1024;
 const TRUNCATED = "the zstd frame is truncated";
 
 /** Yields the header, each block and the checksum apart. Fed otherwise, Deno dies of bad data. */
-async function* frame(reader: ByteReader): AsyncGenerator<Uint8Array> {
-  const start = await reader.exactly(5);
-  if (start.readUInt32LE() !== MAGIC) {
+async function* frame(reader: ByteReader, magic: Buffer): AsyncGenerator<Uint8Array> {
+  if (magic.readUInt32LE() !== MAGIC) {
     throw new DataError("the payload does not start with a zstd frame");
   }
+  const start = await reader.exactly(1, magic);
   const descriptor = start[4];
   const singleSegment = descriptor >> 5 & 1;
   const window = await reader.exactly(1 - singleSegment);
@@ -30,38 +32,52 @@ async function* frame(reader: ByteReader): AsyncGenerator<Uint8Array> {
   }
   yield Buffer.concat([start, window, dictionary, contentSize]);
 
-  const block = Buffer.allocUnsafeSlow(3 + BLOCK_LIMIT);
   for (let last = false; !last;) {
-    const header = await reader.fill(block.subarray(0, 3));
+    const header = await reader.exactly(3);
     const fields = header.readUIntLE(0, 3);
     const [type, size] = [fields >> 1 & 3, fields >> 3];
     if (type === 3 || size > BLOCK_LIMIT) {
       throw new DataError("a zstd block has a bad type or size");
     }
     last = (fields & 1) === 1;
-    const end = 3 + (type === 1 ? 1 : size);
-    await reader.fill(block.subarray(3, end));
-    yield block.subarray(0, end);
+    yield await reader.exactly(type === 1 ? 1 : size, header);
   }
   if (descriptor & 4) yield await reader.exactly(4);
 }
 
-export function unzstd(source: Bytes): AsyncGenerator<Uint8Array> {
-  async function* onlyFrame(): AsyncGenerator<Uint8Array> {
-    using reader = new ByteReader(source, TRUNCATED);
-    yield* frame(reader);
-    if (!await reader.atEnd()) {
-      throw new DataError("a second frame or other data follows the zstd frame");
-    }
-  }
-  return throughEngine(onlyFrame(), createZstdDecompress(ENGINE_OPTIONS), "zstd");
+async function* decodeFrame(reader: ByteReader, magic: Buffer): AsyncGenerator<Uint8Array> {
+  using engine = ENGINES.unzstd();
+  const decode = (chunks: Uint8Array[], isLast: boolean): Promise<Uint8Array[]> =>
+    engine.step(chunks, isLast).catch((cause: unknown) => {
+      throw new DataError(`not valid zstd data (${messageOf(cause)})`, { cause });
+    });
+  for await (const part of frame(reader, magic)) yield* await decode([part], false);
+  yield* await decode([], true);
 }
 
-export async function* zstd(source: Bytes): AsyncGenerator<Uint8Array> {
-  const engine = createZstdCompress({
-    ...ENGINE_OPTIONS,
-    params: { [constants.ZSTD_c_compressionLevel]: 9 },
-  });
-  using reader = new ByteReader(throughEngine(source, engine, "zstd"), TRUNCATED);
-  yield* frame(reader);
+/** Reads a `.zst` file, which may have several frames, and skippable ones between them. */
+export async function* unzstd(source: ByteStream): AsyncGenerator<Uint8Array> {
+  using reader = new ByteReader(source, TRUNCATED);
+  do {
+    const magic = await reader.exactly(4);
+    if (magic.readUInt32LE() >>> 4 !== SKIPPABLE_MAGIC >>> 4) yield* decodeFrame(reader, magic);
+    else await reader.stream((await reader.exactly(4)).readUInt32LE()).pipeTo(sink());
+  } while (!await reader.atEnd());
+}
+
+export async function* unzstdOneFrame(source: ByteStream): AsyncGenerator<Uint8Array> {
+  using reader = new ByteReader(source, TRUNCATED);
+  yield* decodeFrame(reader, await reader.exactly(4));
+  if (!await reader.atEnd()) {
+    throw new DataError("a second frame or other data follows the zstd frame");
+  }
+}
+
+/** Writes exactly one frame. */
+export async function* zstd(source: ByteStream, expectedSize: number): AsyncGenerator<Uint8Array> {
+  using reader = new ByteReader(
+    ReadableStream.from(compress(source, "zstd", expectedSize)),
+    TRUNCATED,
+  );
+  yield* frame(reader, await reader.exactly(4));
 }

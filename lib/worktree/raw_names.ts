@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
-import { lstatSync, readdirSync, readlinkSync, type Stats } from "node:fs";
-import { causeOf, ContaError, DataError } from "../base/errors.ts";
+import { readlinkSync } from "node:fs";
+import { ContaError, DataError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { supportsRawNames } from "../platform/mod.ts";
 
@@ -21,13 +21,20 @@ export function textOf(name: RawName): string | undefined {
   return isUtf8(bytes) ? bytes.toString() : undefined;
 }
 
+/** For a name that goes into a text file. */
+export function requireText(name: RawName): string {
+  const text = textOf(name);
+  if (text !== undefined) return text;
+  throw new ContaError(`${quoteRaw(name)} has a name that is not UTF-8: rename it`);
+}
+
 export function quoteRaw(name: RawName): string {
   return quote(
     textOf(name) ?? name.replace(/[\x80-\xff]/g, (byte) => `\\x${byte.charCodeAt(0).toString(16)}`),
   );
 }
 
-function unrepresentable(name: RawName): DataError {
+export function unrepresentable(name: RawName): DataError {
   return new DataError(
     `${
       quoteRaw(name)
@@ -48,25 +55,4 @@ export function readLink(path: RawName): RawName {
   } catch (error) {
     throw supportsRawNames ? error : unrepresentable(path);
   }
-}
-
-/** A folder's children in byte order, with their own `lstat`. */
-export function listFolder(folder: RawName): { name: RawName; stats: Stats }[] {
-  let names: RawName[];
-  try {
-    names = readdirSync(systemPath(folder), { encoding: "buffer" })
-      .map((name) => Buffer.from(name).toString("latin1")).sort();
-  } catch (error) {
-    throw new ContaError(`cannot read ${quoteRaw(folder)}: ${causeOf(error)}`);
-  }
-  return names.map((name, at) => {
-    const path = `${folder}/${name}`;
-    const stats = lstatSync(systemPath(path), { throwIfNoEntry: false });
-    // Deno lists such a name with U+FFFD in it, which leads to nothing or to a neighbour.
-    if ((!stats || name === names[at - 1]) && name.includes(rawName("\ufffd"))) {
-      throw unrepresentable(path);
-    }
-    if (!stats) throw new ContaError(`${quoteRaw(path)} vanished while its folder was read`);
-    return { name, stats };
-  });
 }

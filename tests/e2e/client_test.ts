@@ -50,7 +50,7 @@ e2e("locations go in order, gzip before raw, with .gz before the query", async (
     },
     entries: [{
       ...entry(a),
-      shards: [{ id: "one", size: { raw: 60000, zst: 5, gz: a.gz.length } }, {
+      shards: [{ id: "one", size: { raw: 60000, xz: 5, gz: a.gz.length } }, {
         id: "2024",
         size: { raw: 60000 },
       }],
@@ -69,10 +69,15 @@ for (const gzip of [true, false]) {
   e2e(`a zero-byte blob works ${gzip ? "from gzip" : "raw"}`, async (w) => {
     const empty = blob("empty", "");
     const { data } = w.store([empty], { gzip });
+    // A companion of nothing saves nothing, so it is asked for only where the raw copy is missing.
+    if (gzip) data.files.delete(`/data/${empty.sha1}`);
     await w.gets(empty);
     await w.ok(`get ${empty.sha1} -o out`);
     assert.equal(w.text("out") + w.text((await w.ok(`path ${empty.sha1}`)).out.trim()), "");
-    assert.deepEqual(data.requests.map(({ path }) => path.endsWith(".gz")), [gzip]);
+    assert.deepEqual(
+      data.requests.map(({ path }) => path.endsWith(".gz")),
+      gzip ? [false, true] : [false],
+    );
   });
 }
 

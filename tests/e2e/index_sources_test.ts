@@ -252,7 +252,7 @@ e2e(
     const { sha1, sha256 } = a;
     w.write(
       "index/shards/main.json",
-      JSON.stringify([{ size: { zst: 9, raw: 500 }, mine: [1], description: "old", sha256, sha1 }]),
+      JSON.stringify([{ size: { xz: 9, raw: 500 }, mine: [1], description: "old", sha256, sha1 }]),
     );
     const described = [[a, "z 10"], [b, "Z 9"], [b, "again"], [d, "no blob"]];
     w.write(
@@ -272,7 +272,7 @@ e2e(
       .reverse();
     assert.equal(
       third,
-      `{"size": {"zst": 9, "raw": 500, "gz": ${a.gz.length}}, "mine": [1], "description": "z 10", "sha256": "${sha256}", "sha1": "${sha1}"}`,
+      `{"size": {"xz": 9, "raw": 500, "gz": ${a.gz.length}}, "mine": [1], "description": "z 10", "sha256": "${sha256}", "sha1": "${sha1}"}`,
     );
     assert.match(second, /"description": "Z 9", "size": {"raw": 500}, "first_indexed_at"/);
     assert.match(first, /"description": ""/);

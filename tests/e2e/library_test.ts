@@ -23,7 +23,7 @@ library("load and open give whole blobs whose chunks may be kept", async (w, opt
     const chunks = await Array.fromAsync(await conta.open(sha256, options({ offline: true })));
     assert.ok(bytes.equals(Buffer.concat(chunks)));
   }
-  assert.deepEqual(w.cached(), blobs.map(({ sha1 }) => `${sha1}.gz`).sort());
+  assert.deepEqual(w.cached(), [blobs[0].sha1, `${blobs[1].sha1}.gz`].sort());
 });
 
 library(

@@ -319,9 +319,9 @@ e2e("cache verify and prune cover objects", async (w) => {
 });
 
 e2e(
-  "a small folder is synced file by file, and a large one at once, before it gets its name",
+  "every file of a folder is synced before the folder gets its name",
   async (w) => {
-    for (const [count, syncs] of [[2, ["fsync", "fsync"]], [100, ["syncfs"]]]) {
+    for (const count of [2, 100]) {
       for (let at = 0; at < count; at++) w.write(`tree/${at}`, `${at}`);
       const reference = (await w.ok("object put objects tree")).out.trim();
       const { out } = await w.ok(`path ${reference}`, {
@@ -330,7 +330,7 @@ e2e(
       });
       assert.deepEqual(w.contents(out.trim()), w.contents("tree"));
       assert.deepEqual(w.text("calls").match(/(fsync|syncfs|rename)(?=\w*\()/g), [
-        ...syncs,
+        ...Array(count).fill("fsync"),
         "rename",
       ]);
     }

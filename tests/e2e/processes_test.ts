@@ -133,3 +133,41 @@ e2e("two users share a cache", async (w) => {
   await w.ok(`path ${a.sha256} ${b.sha256}`, { under: asUser(1234) });
   assert.equal(data.requests.length, 2);
 }, ["root", "setpriv"]);
+
+e2e(
+  "a file is synced before it gets its name, in the cache, at -o and in a checkout",
+  async (w) => {
+    w.store([a, b]);
+    w.write("source", a.bytes);
+    await w.ok("init main store/data/{sha1}");
+    for (
+      const [command, names] of [
+        [`path ${a.sha256}`, [`cache/${a.sha1}`]],
+        [`get ${b.sha256} -o out`, [`cache/${b.sha1}.gz`, "out"]],
+        ["ingest main store source", [`data/${a.sha1}`, `data/${a.sha1}.gz`]],
+      ]
+    ) {
+      await w.ok(command, {
+        under: [
+          "strace",
+          "-fy",
+          "-s999",
+          "-o",
+          "calls",
+          "-e",
+          "trace=/^(fsync|(rename|link)(at2?)?)$",
+        ],
+      });
+      const calls = w.text("calls").split("\n");
+      for (const name of names) {
+        const naming = calls.findIndex((call) => call.includes(`${name}"`));
+        const [staged] = /\.conta-[^"]+\.part/.exec(calls[naming]);
+        assert.ok(
+          calls.slice(0, naming).some((call) => call.includes("fsync(") && call.includes(staged)),
+          name,
+        );
+      }
+    }
+  },
+  ["strace"],
+);

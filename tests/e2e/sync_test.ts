@@ -191,3 +191,12 @@ e2e("ingest --pins adds and updates lines in place, relative to the list", async
     IN_INDEX,
   );
 });
+
+e2e("a wrong setting is reported once, and not as the fault of each pin", async (w) => {
+  w.store([a, b, c]);
+  const stdin = [a, b, c].map(({ sha256, name }) => `${sha256}  d/${name}\n`).join("");
+  await w.fails("sync -", 2, /^conta: token 1 in [^\n]*\n$/, {
+    stdin,
+    env: { CONTA_AUTH_TOKENS: "oops" },
+  });
+});

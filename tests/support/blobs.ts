@@ -1,6 +1,6 @@
 // Test data and indexes, made without any of conta's own code.
 import { createCipheriv, createHash } from "node:crypto";
-import { gzipSync } from "node:zlib";
+import { constants, gzipSync } from "node:zlib";
 import type { Host } from "./host.ts";
 
 export interface Blob {
@@ -20,11 +20,24 @@ export function noise(size: number, seed: string): Buffer {
   return createCipheriv("aes-256-ctr", key, Buffer.alloc(16)).update(Buffer.alloc(size));
 }
 
+/** Bytes that gzip to about three quarters, so that a client finds their companion worth fetching. */
+export function compressible(size: number, seed: string): Buffer {
+  const bytes = noise(size, seed);
+  for (let at = 0; at < size; at++) bytes[at] &= 0x3f;
+  return bytes;
+}
+
 /** `content` is the bytes, or how many to make up. */
 export function blob(name = "blob.bin", content: Uint8Array | string | number = 60_000): Blob {
-  const bytes = typeof content === "number" ? noise(content, name) : Buffer.from(content);
+  const bytes = typeof content === "number" ? compressible(content, name) : Buffer.from(content);
   const sha1 = createHash("sha1").update(bytes).digest("hex");
-  return { name, bytes, gz: gzipSync(bytes, { level: 1 }), sha1, sha256: sha256(bytes) };
+  return {
+    name,
+    bytes,
+    gz: gzipSync(bytes, { strategy: constants.Z_HUFFMAN_ONLY }),
+    sha1,
+    sha256: sha256(bytes),
+  };
 }
 
 export function entry(

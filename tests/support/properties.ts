@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import * as fc from "fast-check";
 
 /** Checks a property with a fixed seed, so that a run is the same everywhere. */
@@ -10,6 +11,32 @@ export function holds<T>(
     seed: 2026,
     numRuns,
   });
+}
+
+/**
+ * Like `holds`, for a property that takes different paths. `check` names the one that each value
+ * took, and each of `paths` must be taken by at least one value in fifty.
+ */
+export async function covers<T>(
+  paths: string[],
+  arbitrary: fc.Arbitrary<T>,
+  check: (value: T) => string | Promise<string>,
+  numRuns = 500,
+): Promise<void> {
+  const taken: string[] = [];
+  await holds(arbitrary, async (value) => taken.push(await check(value)), numRuns);
+  for (const path of paths) {
+    const count = taken.filter((each) => each === path).length;
+    assert.ok(count >= numRuns / 50, `only ${count} of ${numRuns} values were "${path}"`);
+  }
+}
+
+/** For `covers`: whether `action` gave a result, or a refusal of the right class. */
+export async function verdictOf(
+  Refusal: new (...args: never[]) => Error,
+  action: () => unknown,
+): Promise<string> {
+  return await rejectsOnlyWith(Refusal, async () => [await action()]) ? "read" : "refused";
 }
 
 /** The result, or undefined for a refusal of the right class. Any other error is a crash. */
@@ -40,7 +67,7 @@ export function hex(digits: number): fc.Arbitrary<string> {
 /** `text` with a character put in, taken out or changed. */
 export function mutated(text: string): fc.Arbitrary<string> {
   return fc.tuple(
-    fc.nat(text.length),
+    fc.noBias(fc.nat(text.length)),
     fc.nat(1),
     fc.constantFrom("", ...'{}[]",:\\ \t\n0.e-+/x\0\u00a0'),
   )
@@ -52,7 +79,7 @@ export function chunked(bytes: Uint8Array, size: number): ReadableStream<Uint8Ar
   return ReadableStream.from(
     Array.from(
       { length: Math.ceil(bytes.length / size) },
-      (_, at) => bytes.subarray(at * size, (at + 1) * size),
+      (_, at) => new Uint8Array(bytes.subarray(at * size, (at + 1) * size)),
     ),
   );
 }

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { sleep } from "../../lib/base/concurrency.ts";
+import { ABSENT, ignoring } from "../../lib/base/errors.ts";
 import { type Blob, entry, serveBlobs, serveIndex } from "./blobs.ts";
 import { Host } from "./host.ts";
 
@@ -276,7 +277,15 @@ export class World implements Disposable {
 
   /** The names that the existing clients would see in the cache. */
   cached = (): string[] => this.files("cache").filter((path) => !path.includes("/"));
-  temporaries = (): string[] => this.files(".").filter((path) => path.includes(".part"));
+  /** Staged files and folders, empty ones too. */
+  temporaries = (folder = "."): string[] =>
+    // Another process may remove a folder at any moment.
+    (ignoring(ABSENT, () => fs.readdirSync(this.path(folder), { withFileTypes: true })) ?? [])
+      .flatMap((child) => {
+        const path = join(folder, child.name);
+        if (child.name.includes(".part")) return [path];
+        return child.isDirectory() ? this.temporaries(path) : [];
+      }).sort();
 
   [Symbol.dispose](): void {
     this.cleanup.dispose();

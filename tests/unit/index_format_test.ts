@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import * as fc from "fast-check";
-import { ContaError } from "../../lib/base/errors.ts";
+import { ContaError, DataError, ignoring } from "../../lib/base/errors.ts";
 import { Findings } from "../../lib/base/findings.ts";
+import { parseJsonIfValid } from "../../lib/base/text.ts";
 import { appendDescriptions, parseDescriptions } from "../../lib/formats/index/descriptions.ts";
 import { GENERATORS, mergeShards } from "../../lib/formats/index/generate.ts";
 import { formatJson, parseJson } from "../../lib/formats/index/json.ts";
@@ -14,7 +15,7 @@ import {
   parseShard,
   parseShardTable,
 } from "../../lib/formats/index/sources.ts";
-import { anyText, hex, holds, mutated, rejectsOnlyWith } from "../support/properties.ts";
+import { anyText, covers, hex, holds, mutated, verdictOf } from "../support/properties.ts";
 import { test } from "../support/world.ts";
 
 function python(script, input) {
@@ -84,15 +85,20 @@ test(
   "parseJson() accepts exactly what JSON.parse does, and names a line otherwise",
   [],
   () =>
-    holds(mutated('{"a": [1, -2.5e3, "x\\n\\u00e9"],\n"bc": {"d": null, "ef": true}}'), (text) => {
-      let expected;
-      try {
-        expected = JSON.parse(text);
-      } catch {
-        return assert.throws(() => parseJson(text, "f"), /^ContaError: f:\d+: not valid JSON/);
-      }
-      assert.deepEqual(JSON.parse(formatJson(parseJson(text, "f").value)), expected);
-    }, 2000),
+    covers(
+      ["read", "refused"],
+      mutated('{"a": [1, -2.5e3, "x\\n\\u00e9"],\n"bc": {"d": null, "ef": true}}'),
+      (text) => {
+        const expected = parseJsonIfValid(text);
+        if (expected === undefined) {
+          assert.throws(() => parseJson(text, "f"), /^ContaError: f:\d+: not valid JSON/);
+          return "refused";
+        }
+        assert.deepEqual(JSON.parse(formatJson(parseJson(text, "f").value)), expected);
+        return "read";
+      },
+      2000,
+    ),
 );
 
 const record = fc.record({
@@ -107,6 +113,10 @@ const record = fc.record({
 const shard = fc.array(record, { maxLength: 6 }).map((records) =>
   new Map(records.map((each) => [each.sha1, each]))
 );
+function endingsInOrder(size) {
+  if (!size.has("gz")) return [""];
+  return size.get("gz") * 100n <= size.get("raw") * 97n ? [".gz", ""] : ["", ".gz"];
+}
 const TABLE = '{"main": {"type": "http", "url": "http://127.0.0.1/{sha1}?x"}}';
 
 test(
@@ -127,49 +137,97 @@ test(
         assert.deepEqual([entry.sha256, entry.description], [sha256, description]);
         assert.deepEqual(
           index.copiesOf(entry).map(({ url }) => url.href),
-          [...size.has("gz") ? [".gz"] : [], ""].map((ending) =>
-            `http://127.0.0.1/${sha1}${ending}?x`
-          ),
+          endingsInOrder(size).map((ending) => `http://127.0.0.1/${sha1}${ending}?x`),
         );
       }
     }),
 );
 
-test("no JSON value crashes a parser of sources or of published files", [], () => {
-  const keys = fc.constantFrom(
-    "sha1",
-    "sha256",
-    "shards",
-    "entries",
-    "size",
-    "raw",
-    "id",
-    "url",
-    "index",
-    "format",
-    "location",
-    "hash",
+/** `document` as JSON, with one of its values replaced by another or taken out. */
+function damaged(document) {
+  const pathsIn = (value) =>
+    typeof value !== "object" ? [[]] : [
+      [],
+      ...Object.keys(value).flatMap((key) => pathsIn(value[key]).map((path) => [key, ...path])),
+    ];
+  const others = [
+    undefined,
+    null,
+    1,
+    -1,
+    1.5,
+    "",
+    "a".repeat(40),
+    "file:///{sha1}",
+    "{x}",
+    [],
+    {},
+    [[]],
+  ];
+  return fc.noBias(fc.tuple(fc.constantFrom(...pathsIn(document)), fc.constantFrom(...others))).map(
+    ([path, other]) => {
+      const holder = { root: structuredClone(document) };
+      const keys = ["root", ...path];
+      keys.slice(0, -1).reduce((value, key) => value[key], holder)[keys.at(-1)] = other;
+      return JSON.stringify(holder.root ?? null);
+    },
   );
-  const { value } = fc.letrec((tie) => ({
-    value: fc.oneof(
-      { maxDepth: 4 },
-      fc.constantFrom(null, 1, -1, "a".repeat(40), "a".repeat(64), "{sha1}"),
-      fc.array(tie("value"), { maxLength: 3 }),
-      fc.dictionary(keys, tie("value")),
-    ),
-  }));
-  return holds(value.map((each) => JSON.stringify(each)), async (text) => {
-    const findings = new Findings();
-    parseShard(text, "f", findings);
-    parseShardTable(text, "f", findings);
-    parseMetaSource(text, "f", 1, findings);
-    assert.ok(findings.problems.size > 0);
-    await rejectsOnlyWith(ContaError, () => parseMeta(Buffer.from(text)));
-    await rejectsOnlyWith(ContaError, () => parseDescriptions(text, "f"));
-    const index = new Index(Buffer.from(`{"shards": {"a": ${text}}, "entries": [${text}]}`), false);
-    assert.deepEqual(index.entries().flatMap((entry) => index.copiesOf(entry)), []);
-  }, 500);
+}
+
+const [sha1, sha256] = ["a".repeat(40), "b".repeat(64)];
+const size = { raw: 100, gz: 50, zst: 40 };
+
+test("a damaged index gives only http(s) copies of the blob asked for, or is refused", [], () => {
+  const entries = [{ sha1, sha256, description: "d", shards: [{ id: "main", size }] }];
+  const document = { shards: JSON.parse(TABLE), entries };
+  return covers(["refused", "no entry", "no copy", "copies"], damaged(document), (text) => {
+    const index = ignoring(DataError, () => new Index(Buffer.from(text), false));
+    if (!index) return "refused";
+    const [entry] = index.find(sha256);
+    if (!entry) return "no entry";
+    const copies = index.copiesOf(entry);
+    for (const { url, codec, size } of copies) {
+      assert.equal(url.href, `http://127.0.0.1/${sha1}${codec.extension}?x`);
+      assert.ok(Number.isSafeInteger(size) && size >= 0);
+    }
+    return copies.length > 0 ? "copies" : "no copy";
+  });
 });
+
+const meta = { format: 1, index: { location: "generated/index.json", sha256 } };
+const noting = (parse) => (text) => {
+  const findings = new Findings();
+  parse(text, findings);
+  findings.throwIfAny("");
+};
+for (
+  const [name, document, parse] of [
+    [
+      "shard",
+      [{ sha1, sha256, description: "d", size }],
+      noting((text, findings) => parseShard(text, "f", findings)),
+    ],
+    [
+      "shard table",
+      JSON.parse(TABLE),
+      noting((text, findings) => parseShardTable(text, "f", findings)),
+    ],
+    ["source meta.json", meta, noting((text, findings) => parseMetaSource(text, "f", 1, findings))],
+    ["published meta.json", meta, (text) => parseMeta(Buffer.from(text))],
+    ["metadata.json", [{ description: "d", hash: sha1 }], (text) => parseDescriptions(text, "f")],
+  ]
+) {
+  test(
+    `a damaged ${name} is read or refused, never a crash`,
+    [],
+    () =>
+      covers(
+        ["read", "refused"],
+        damaged(document),
+        (text) => verdictOf(ContaError, () => parse(text)),
+      ),
+  );
+}
 
 test("appendDescriptions() keeps the old text and adds exactly the new entries", [], () => {
   const items = fc.array(fc.record({ description: anyText, hash: hex(40) }), { maxLength: 3 });

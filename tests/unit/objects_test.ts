@@ -19,8 +19,9 @@ import { formatHeader, parseHeader } from "../../lib/formats/objects/tar_header.
 import { digestTree } from "../../lib/formats/objects/tree.ts";
 import { TreeWriter } from "../../lib/formats/objects/tree_writer.ts";
 import { ContaError, resolve } from "../../lib/mod.ts";
-import { ByteReader, collect } from "../../lib/streams/streams.ts";
-import { unzstd, zstd } from "../../lib/streams/zstd.ts";
+import { ByteReader } from "../../lib/streams/byte_reader.ts";
+import { collect } from "../../lib/streams/bytes.ts";
+import { ZSTD } from "../../lib/streams/codecs.ts";
 import { noise } from "../support/blobs.ts";
 import { chunked, holds, rejectsOnlyWith } from "../support/properties.ts";
 import { test, World } from "../support/world.ts";
@@ -104,7 +105,7 @@ for (const compression of ["zstd", "identity"]) {
     if (compression === "identity") {
       const reader = new ByteReader(chunked(object, 1000), "");
       const envelope = await readEnvelope(reader);
-      const tar = await collect(unzstd(reader.pieces(envelope.payloadSize)));
+      const tar = await collect(reader.stream(envelope.payloadSize).pipeThrough(ZSTD.decoder()));
       object = Buffer.concat([
         formatEnvelope({ ...envelope, compression, payloadSize: tar.length }),
         tar,
@@ -161,40 +162,6 @@ test("an envelope and a tar header survive any size", [], () => {
     },
   );
 });
-
-test(
-  "zstd survives any chunking, as exactly one frame",
-  [],
-  () =>
-    holds(
-      fc.tuple(fc.nat(400_000), fc.integer({ min: 500, max: 300_000 })),
-      async ([size, chunk]) => {
-        const bytes = Buffer.from(noise(size / 2 | 0, "z").toString("hex"));
-        const frame = await collect(zstd(chunked(bytes, chunk)));
-        assert.ok((await collect(unzstd(chunked(frame, chunk)))).equals(bytes));
-        await assert.rejects(
-          collect(unzstd(chunked(Buffer.concat([frame, Buffer.of(0)]), chunk))),
-          /follows the zstd frame/,
-        );
-      },
-      25,
-    ),
-);
-
-for (
-  const [frame, message] of [
-    ["28b52ffd0089010000", /window/],
-    ["28b52ffda001000008010000", /window/],
-    ["28b52ffd010007010000", /dictionary/],
-    ["", /truncated/],
-  ]
-) {
-  test(
-    `the zstd frame "${frame}" is refused: ${message.source}`,
-    [],
-    () => assert.rejects(collect(unzstd(chunked(Buffer.from(frame, "hex"), 99))), message),
-  );
-}
 
 const header = (type, path, extra = {}) =>
   formatHeader({ type, path, target: "", mode: 0o644, size: 0, ...extra });
@@ -271,7 +238,13 @@ test("a name that the disk takes for an earlier one is refused, and not followed
   mkdirSync(w.path("outside"));
   // What a case-insensitive disk shows for "link" once "LINK" has been written.
   symlinkSync(w.path("outside"), `${staged.path}/link`);
-  const file = (path) => ({ kind: "file", path, size: 0, executable: false, content: [] });
+  const file = (path) => ({
+    kind: "file",
+    path,
+    size: 0,
+    executable: false,
+    content: chunked(new Uint8Array(), 1),
+  });
   for (const path of ["link", "link/x"]) {
     await assert.rejects(digestTree([file(path)], writer), /"link" collides/);
   }

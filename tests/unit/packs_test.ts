@@ -3,17 +3,11 @@ import { closeSync, openSync, readFileSync, writeSync } from "node:fs";
 import * as fc from "fast-check";
 import { ContaError, DataError } from "../../lib/base/errors.ts";
 import { silentReporter } from "../../lib/base/reporter.ts";
-import { Client } from "../../lib/client/client.ts";
+import { createServices } from "../../lib/cache/services.ts";
 import { configFromEnv } from "../../lib/config.ts";
 import { canonicalJson } from "../../lib/formats/packs/format/canonical_json.ts";
 import { Cipher, utf8 } from "../../lib/formats/packs/format/cipher.ts";
-import {
-  hasId,
-  isSafeName,
-  objectId,
-  packPath,
-  parsePackPath,
-} from "../../lib/formats/packs/format/names.ts";
+import { hasId, objectId, packPath, parsePackPath } from "../../lib/formats/packs/format/names.ts";
 import { importPublicKey, isSignedBy } from "../../lib/formats/packs/format/signatures.ts";
 import { TreeCodec } from "../../lib/formats/packs/format/trees.ts";
 import { readDirectory, ZipWriter } from "../../lib/formats/packs/format/zip.ts";
@@ -24,7 +18,8 @@ import { Revision } from "../../lib/formats/packs/read/revision.ts";
 import { Vault } from "../../lib/formats/packs/read/vault.ts";
 import { verifyVault } from "../../lib/formats/packs/read/verify.ts";
 import { push } from "../../lib/formats/packs/write/push.ts";
-import { anyText, hex, holds, rejectsOnlyWith } from "../support/properties.ts";
+import { isSafeName } from "../../lib/worktree/names.ts";
+import { anyText, covers, hex, holds, rejectsOnlyWith, verdictOf } from "../support/properties.ts";
 import { CONFORMANCE, test, World } from "../support/world.ts";
 
 test("upstream's vectors pass", ["conformance"], async () => {
@@ -142,13 +137,14 @@ test(
   "a zip's directory gives back each member, and a damaged one is no crash",
   [],
   () =>
-    holds(
-      fc.tuple(fc.array(fc.uint8Array()), fc.nat(), fc.nat(255)),
+    covers(
+      ["read", "refused"],
+      fc.tuple(fc.array(fc.uint8Array()), fc.noBias(fc.nat()), fc.nat(255)),
       async ([members, at, byte]) => {
         const { bytes, spans } = zipOf(members);
         assert.deepEqual(await directoryOf(bytes), spans);
         bytes[at % bytes.length] = byte;
-        await rejectsOnlyWith(DataError, () => directoryOf(bytes));
+        return await verdictOf(DataError, () => directoryOf(bytes));
       },
       500,
     ),
@@ -187,7 +183,7 @@ test(
   [],
   async () => {
     using w = new World([]);
-    const context = new Client(configFromEnv(w.env), silentReporter);
+    const context = createServices(configFromEnv(w.env), silentReporter);
     await createKeyFile(w.path("key"));
     const keys = await parseKeys(w.text("key"), "");
     for (
@@ -206,7 +202,7 @@ test(
       withHead(async (revision) => {
         const folders = await revision.subtree(await revision.requireFolder(""));
         const contents = new Map();
-        await revision.vault.eachContent(
+        await revision.source.contents.eachFile(
           folders.flatMap(({ files }) => [...files.values()]),
           ({ blob_id }, content) => void contents.set(blob_id, content),
         );
@@ -223,20 +219,23 @@ test(
     const right = await answers();
     const paths = w.files("vault").map((path) => `vault/${path}`);
     // Half of the flips go near a file's start, where the headers are.
-    await holds(
+    await covers(
+      ["read", "refused"],
       fc.tuple(fc.constantFrom(...paths), fc.oneof(fc.nat(1500), fc.noBias(fc.nat())), fc.nat(7)),
       async ([path, at, bit]) => {
         const [good, bad] = [w.read(path), w.read(path)];
         bad[at % bad.length] ^= 1 << bit;
         w.write(path, bad);
-        assert.deepEqual(await rejectsOnlyWith(ContaError, answers) ?? right, right);
+        const found = await rejectsOnlyWith(ContaError, answers);
+        assert.deepEqual(found ?? right, right);
         if (path.includes("bare/") && at % 4 === 0) {
           await assert.rejects(
-            withHead(({ vault, commit }) => verifyVault(vault, commit, silentReporter)),
+            withHead(({ source, commit }) => verifyVault(source, commit, silentReporter)),
             ContaError,
           );
         }
         w.write(path, good);
+        return found ? "read" : "refused";
       },
       400,
     );

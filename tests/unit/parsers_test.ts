@@ -6,17 +6,18 @@ import { ContaError, UsageError } from "../../lib/base/errors.ts";
 import { formatTimestamp, printable } from "../../lib/base/text.ts";
 import { Cache } from "../../lib/cache/cache.ts";
 import { parseAge, parseSize, parseTime } from "../../lib/cli/quantities.ts";
+import { BUILT_IN_ENTRY_POINTS } from "../../lib/client/entry_points.ts";
 import { formatReference, parseReference } from "../../lib/client/reference.ts";
-import { BUILT_IN_ENTRY_POINTS, configFromEnv } from "../../lib/config.ts";
+import { configFromEnv } from "../../lib/config.ts";
 import { parseReceipt, vouchesFor } from "../../lib/disk/receipts.ts";
 import { extensionOf, parseAddress } from "../../lib/formats/urls/address.ts";
 import { formatManifest, parseManifest, SCHEMA } from "../../lib/formats/urls/manifest.ts";
 import { rootFor } from "../../lib/formats/urls/store.ts";
+import { authorizationFor, parseTokens } from "../../lib/net/credentials.ts";
 import { requestedWaitMs } from "../../lib/net/diagnosis.ts";
 import { contentRange, rangeHeader } from "../../lib/net/headers.ts";
-import { authorizationFor, parseTokens } from "../../lib/net/tokens.ts";
 import { formatPinLine, parsePins, withPins } from "../../lib/project/pin_list.ts";
-import { anyText, hex, holds, mutated, rejectsOnlyWith } from "../support/properties.ts";
+import { anyText, covers, hex, holds, mutated, verdictOf } from "../support/properties.ts";
 import { CONFORMANCE, PROJECT, test } from "../support/world.ts";
 
 test(
@@ -83,10 +84,10 @@ test(
   "a damaged pin list is read or refused, never a crash",
   [],
   () =>
-    holds(
-      mutated(`\\${"a".repeat(40)}  a\\nb\n[`),
-      (text) => rejectsOnlyWith(ContaError, () => parsePins(text, "f")),
-      500,
+    covers(
+      ["read", "refused"],
+      mutated(`\\${"a".repeat(40)}  a\\nb\n# note\nSHA1 (c) = ${"b".repeat(40)}\n`),
+      (text) => verdictOf(ContaError, () => parsePins(text, "f")),
     ),
 );
 
@@ -146,9 +147,15 @@ test(
     );
     assert.equal(wait(429, { ratelimit: '"api";r=9;t=1, "resolvers";r=0;t=240' }), 240_000);
     assert.equal(wait(500, { ratelimit: '"resolvers";r=9;t=240' }), undefined);
-    await holds(
-      fc.string(),
-      (text) => assert.ok((wait(429, { "retry-after": text, ratelimit: text }) ?? 0) >= 0),
+    await covers(
+      ["wait", "none"],
+      fc.oneof(...["120", "Tue, 01 Jan 2030 00:01:00 GMT", '"r";r=0;t=240'].map(mutated))
+        .map((text) => text.replace(/[\0\n]/, "")),
+      (text) => {
+        const ms = wait(429, { "retry-after": text, ratelimit: text });
+        assert.ok(ms === undefined || ms >= 0);
+        return ms === undefined ? "none" : "wait";
+      },
     );
   },
 );
@@ -172,10 +179,11 @@ test("a token is for its exact host and port, over https or to loopback", [], as
   for (const [url, expected] of Object.entries(cases)) {
     assert.equal(authorizationFor(new URL(url), parseTokens(authTokens)), expected, url);
   }
-  await holds(
-    anyText,
+  await covers(
+    ["read", "refused"],
+    mutated("user:t0ken"),
     (text) =>
-      rejectsOnlyWith(UsageError, () =>
+      verdictOf(UsageError, () =>
         new Headers(
           parseTokens([`${text}@host`]).map(({ authorization }) => ["a", authorization]),
         )),
@@ -280,9 +288,10 @@ test(
       ["/a%20b", "/root$&/x"],
     );
     assert.throws(() => parse("s3://bucket"), UsageError);
-    await holds(
+    await covers(
+      ["read", "refused"],
       mutated("https://u:s3cret@h/p.nc?a=1#bytes=1-2"),
-      (text) => rejectsOnlyWith(UsageError, () => parse(text)),
+      (text) => verdictOf(UsageError, () => parse(text)),
     );
   },
 );
@@ -293,7 +302,8 @@ test(
   () => {
     const root = (env, scratch) =>
       rootFor(
-        { config: configFromEnv({ HOME: "/", USER: "ada", ...env }), cache: new Cache("/c") },
+        configFromEnv({ HOME: "/", USER: "ada", ...env }),
+        new Cache("/c"),
         scratch,
       );
     assert.ok(!existsSync(`${PROJECT}/absent`));

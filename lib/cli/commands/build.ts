@@ -1,5 +1,5 @@
 import { build as buildIndex } from "../../maintain/build.ts";
-import type { Invocation } from "../invocation.ts";
+import type { Invocation } from "../command.ts";
 
 export function build({ reporter }: Invocation): Promise<void> {
   return buildIndex(reporter);

@@ -6,7 +6,7 @@ import { type Item, pruneCache, verifyCache } from "../../cache/care.ts";
 import { objectItems } from "../../formats/objects/cache_items.ts";
 import { packItems } from "../../formats/packs/cache_items.ts";
 import { urlItems } from "../../formats/urls/cache_items.ts";
-import type { Invocation } from "../invocation.ts";
+import type { Invocation } from "../command.ts";
 import { parseAge, parseSize } from "../quantities.ts";
 import { printLines } from "../stdout.ts";
 

@@ -4,8 +4,8 @@ import { checkRepository } from "../../maintain/check.ts";
 import { checkAppendOnly } from "../../maintain/check_history.ts";
 import { checkRemote } from "../../maintain/check_remote.ts";
 import { conclude } from "../../maintain/repository.ts";
-import { Network } from "../../net/network.ts";
-import type { Invocation } from "../invocation.ts";
+import { createNetwork } from "../../net/network.ts";
+import type { Invocation } from "../command.ts";
 
 export async function check({ flag, value, config, reporter }: Invocation): Promise<void> {
   const findings = new Findings();
@@ -17,7 +17,12 @@ export async function check({ flag, value, config, reporter }: Invocation): Prom
     passed.push(`nothing of ${base} was lost`);
   }
   if (flag("remote")) {
-    const copies = await checkRemote(repository, new Network(config(), reporter), findings);
+    const copies = await checkRemote(
+      repository,
+      createNetwork(config(), reporter),
+      config().jobs,
+      findings,
+    );
     passed.push(`the hosts have its ${counted(copies, "copy", "copies")}`);
   }
   conclude(findings, reporter, "Mend that before you publish the index.");

@@ -1,8 +1,7 @@
 import { UsageError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
-import type { Invocation } from "../invocation.ts";
+import { type Command, GLOBAL_OPTIONS, type Invocation, type Option } from "../command.ts";
 import { printLines } from "../stdout.ts";
-import { COMMANDS, GLOBAL_OPTIONS, type Option } from "../table.ts";
 
 /** What may follow some command words. With no `words`, file names may. */
 interface Context {
@@ -13,16 +12,16 @@ interface Context {
 
 const SHELLS = new Map([["bash", bash], ["zsh", zsh], ["fish", fish]]);
 
-export function completions({ operands: [shell] }: Invocation): void {
+export function completions({ operands: [shell] }: Invocation, commands: readonly Command[]): void {
   const script = SHELLS.get(shell);
   if (!script) throw new UsageError(`${quote(shell)} is not supported: give bash, zsh or fish`);
-  printLines([script(contexts())]);
+  printLines([script(contexts(commands))]);
 }
 
-function contexts(): Context[] {
+function contexts(commands: readonly Command[]): Context[] {
   const all = new Map<string, Context>();
   const at = (after: string): Context => all.getOrInsert(after, { after, words: [], options: [] });
-  for (const { name, summary, options = [] } of COMMANDS) {
+  for (const { name, summary, options = [] } of commands) {
     const [first, second] = name.split(" ");
     if (!all.has(first)) at("").words.push([first, second ? `${first} commands` : summary]);
     if (second) at(first).words.push([second, summary]);
@@ -38,13 +37,12 @@ const spellings = (
 ): string[] => [`--${name}`, ...short ? [`-${short}`] : []];
 const cases = (all: Context[]): string =>
   all.map(({ after }) => single(after)).filter((each) => each !== "''").join("|");
-const VALUED = [
-  ...new Set(
-    [...GLOBAL_OPTIONS, ...COMMANDS.flatMap(({ options = [] }) => options)].filter(({ value }) =>
-      value
-    ).flatMap(spellings),
-  ),
-];
+
+/** The options that take a value, as a pattern for `case`. */
+function valued(all: Context[]): string {
+  const options = [...GLOBAL_OPTIONS, ...all.flatMap(({ options }) => options)];
+  return [...new Set(options.filter(({ value }) => value).flatMap(spellings))].join("|");
+}
 
 function bash(all: Context[]): string {
   const arms = all.map(({ after, words, options }) =>
@@ -54,7 +52,7 @@ function bash(all: Context[]): string {
   return `_conta() {
   local word command= words= options= current=\${COMP_WORDS[COMP_CWORD]}
   COMPREPLY=()
-  case \${COMP_WORDS[COMP_CWORD-1]} in ${VALUED.join("|")}) return ;; esac
+  case \${COMP_WORDS[COMP_CWORD-1]} in ${valued(all)}) return ;; esac
   for word in "\${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
     case "\${command:+$command }$word" in ${
     cases(all)
@@ -80,7 +78,7 @@ function zsh(all: Context[]): string {
 _conta() {
   local word name=
   local -a choices flags
-  case $words[CURRENT-1] in ${VALUED.join("|")}) _files; return ;; esac
+  case $words[CURRENT-1] in ${valued(all)}) _files; return ;; esac
   for word in $words[2,CURRENT-1]; do
     case "\${name:+$name }$word" in ${cases(all)}) name="\${name:+$name }$word" ;; esac
   done

@@ -1,10 +1,11 @@
 import { printable } from "../../base/text.ts";
-import { readTextIfAny } from "../../disk/read_text.ts";
+import { readTextIfAny } from "../../disk/read.ts";
 import { ingest as ingestFiles, type Ingested } from "../../maintain/ingest.ts";
 import { listInputs } from "../../maintain/inputs.ts";
 import { formatPinLine, withPins } from "../../project/pin_list.ts";
 import { pinNamesFor } from "../../project/pin_paths.ts";
-import type { Invocation } from "../invocation.ts";
+import { GZIP, ZSTD } from "../../streams/codecs.ts";
+import type { Invocation } from "../command.ts";
 import { isTerminal, printLines } from "../stdout.ts";
 
 export async function ingest({ operands, flag, value, reporter }: Invocation): Promise<void> {
@@ -15,11 +16,8 @@ export async function ingest({ operands, flag, value, reporter }: Invocation): P
   const alsoWrite = list === undefined
     ? undefined
     : pinWriter(list, inputs.map(({ path }) => path));
-  const ingested = await ingestFiles(
-    inputs,
-    { shard, checkout, gzip: !flag("no-gzip"), alsoWrite },
-    reporter,
-  );
+  const companions = [...flag("no-gzip") ? [] : [GZIP], ...flag("zstd") ? [ZSTD] : []];
+  const ingested = await ingestFiles(inputs, { shard, checkout, companions, alsoWrite }, reporter);
   const lines = ingested.map(({ sha256, path }) => formatPinLine(sha256, path));
   printLines(isTerminal(1) ? lines.map(printable) : lines);
 }

@@ -1,6 +1,6 @@
 import { quote } from "../../base/text.ts";
 import { init as initRepository } from "../../maintain/init.ts";
-import type { Invocation } from "../invocation.ts";
+import type { Invocation } from "../command.ts";
 
 export async function init({ operands: [shard, template], reporter }: Invocation): Promise<void> {
   await initRepository(shard, template, reporter);

@@ -1,5 +1,5 @@
 import { hashObject, putObject } from "../../formats/objects/put.ts";
-import type { Invocation } from "../invocation.ts";
+import type { Invocation } from "../command.ts";
 import { printLines } from "../stdout.ts";
 
 export async function hash({ operands: [path], reporter }: Invocation): Promise<void> {

@@ -1,6 +1,5 @@
 import { ContaError, UsageError } from "../../base/errors.ts";
 import { counted, formatSize, formatTimestamp, printable, quote } from "../../base/text.ts";
-import { Client } from "../../client/client.ts";
 import { childPath, ID_PREFIX, OBJECT_ID } from "../../formats/packs/format/names.ts";
 import { byName } from "../../formats/packs/format/trees.ts";
 import { checkout as checkOut } from "../../formats/packs/read/checkout.ts";
@@ -8,27 +7,27 @@ import { history, pathsOfBlob } from "../../formats/packs/read/queries.ts";
 import { Revision, subfoldersOf } from "../../formats/packs/read/revision.ts";
 import { Vault } from "../../formats/packs/read/vault.ts";
 import { verifyVault } from "../../formats/packs/read/verify.ts";
-import type { Invocation } from "../invocation.ts";
+import type { Invocation } from "../command.ts";
 import { explained, keysOf, signersOf } from "../pack_access.ts";
 import { alignColumns, printJson, printLines, writeOut } from "../stdout.ts";
 
 function withRevision(
   call: Invocation,
-  use: (revision: Revision) => Promise<void>,
+  use: (revision: Revision, vault: Vault) => Promise<void>,
   uncached = false,
 ): Promise<void> {
   return explained(async () => {
     const options = { signers: signersOf(call), uncached };
     const { cipher } = await keysOf(call);
     using vault = await Vault.open(
-      new Client(call.config(), call.reporter),
+      call.services(),
       call.operands[0],
       cipher,
       options,
     );
     const commit = await vault.select(call.value("at"));
     try {
-      await use(new Revision(vault, commit));
+      await use(new Revision(vault, commit), vault);
     } finally {
       // The commit was accepted, whatever came of reading it.
       await vault.trust.save();
@@ -87,14 +86,20 @@ export function ls(call: Invocation): Promise<void> {
 export function cat(call: Invocation): Promise<void> {
   return withRevision(call, async (revision) => {
     const file = await revision.requireFile(vaultPath(call.operands[1]));
-    await revision.vault.eachContent([file], (_file, content) => writeOut(content));
+    await revision.source.contents.eachFile([file], (_file, content) => writeOut(content));
   });
 }
 
 export function checkout(call: Invocation): Promise<void> {
-  return withRevision(call, async (revision) => {
+  return withRevision(call, async (revision, { cipher }) => {
     const [, dest, folder] = call.operands;
-    const { written, removed } = await checkOut(revision, vaultPath(folder), dest, call.reporter);
+    const { written, removed } = await checkOut(
+      revision,
+      cipher.vaultId,
+      vaultPath(folder),
+      dest,
+      call.reporter,
+    );
     if (written + removed > 0) {
       call.reporter.note(
         `wrote ${counted(written, "file")} and removed ${removed}, for ${revision.commit.id}`,
@@ -107,13 +112,13 @@ export function log(call: Invocation): Promise<void> {
   if (call.flag("oneline") && call.flag("json")) {
     throw new UsageError("give --oneline or --json, not both");
   }
-  return withRevision(call, async (revision) => {
+  return withRevision(call, async (revision, { cipher }) => {
     const path = vaultPath(call.operands[1]);
     const entries = [];
     for await (const { commit, changes } of history(revision, path, !call.flag("oneline"))) {
       const { id: commit_id, parents, generation, timestamp_ms, tree_id, message_enc } = commit;
       const message = message_enc
-        ? await revision.vault.cipher.openText(message_enc, `the message of ${commit_id}`)
+        ? await cipher.openText(message_enc, `the message of ${commit_id}`)
         : null;
       entries.push({ commit_id, parents, generation, timestamp_ms, tree_id, message, changes });
     }
@@ -147,7 +152,7 @@ export function paths(call: Invocation): Promise<void> {
 }
 
 export function verify(call: Invocation): Promise<void> {
-  return withRevision(call, async ({ vault, commit }) => {
+  return withRevision(call, async ({ commit }, vault) => {
     const { commits, packs } = await verifyVault(vault, commit, call.reporter);
     call.reporter.note(
       `verified ${counted(commits, "commit")} in ${counted(packs, "pack")}, up to ${commit.id}`,

@@ -1,11 +1,10 @@
 import { ContaError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
-import { Client } from "../../client/client.ts";
 import { isInside } from "../../disk/paths.ts";
 import { createKeyFile } from "../../formats/packs/keys.ts";
 import { compact as compactVault } from "../../formats/packs/write/compact.ts";
 import { push as pushFolder } from "../../formats/packs/write/push.ts";
-import type { Invocation } from "../invocation.ts";
+import type { Invocation } from "../command.ts";
 import { explained, keysOf, signersOf } from "../pack_access.ts";
 import { printLines } from "../stdout.ts";
 
@@ -37,13 +36,11 @@ export async function push(call: Invocation): Promise<void> {
     message: call.value("message"),
   };
   printLines([
-    await explained(() => pushFolder(new Client(call.config(), call.reporter), options)),
+    await explained(() => pushFolder(call.services(), options)),
   ]);
 }
 
 export async function compact(call: Invocation): Promise<void> {
   const keys = await keysOf(call);
-  await explained(() =>
-    compactVault(new Client(call.config(), call.reporter), call.operands[0], keys, signersOf(call))
-  );
+  await explained(() => compactVault(call.services(), call.operands[0], keys, signersOf(call)));
 }

@@ -1,14 +1,16 @@
 import { join } from "node:path";
 import { formatSize, printable } from "../../base/text.ts";
+import { CACHED_CODECS } from "../../cache/cache.ts";
 import { Client } from "../../client/client.ts";
 import { searchEntries } from "../../client/search.ts";
 import { statIfAny } from "../../disk/open_file.ts";
-import type { Invocation } from "../invocation.ts";
+import type { Invocation } from "../command.ts";
 import { alignColumns, isTerminal, printJson, printLines } from "../stdout.ts";
 
-export async function search({ operands, flag, config, reporter }: Invocation): Promise<void> {
-  const client = new Client(config(), reporter);
-  const indexes = await client.indexes();
+export async function search(
+  { operands, flag, config, services, reporter }: Invocation,
+): Promise<void> {
+  const indexes = await new Client(config(), services()).indexes();
   const index = indexes.cached ?? (await indexes.refresh()).index;
   const entries = searchEntries(index.entries(), operands);
   if (flag("json")) return printJson(entries.map(({ published }) => published));
@@ -16,14 +18,14 @@ export async function search({ operands, flag, config, reporter }: Invocation): 
     return reporter.note('nothing matches. "conta refresh" gets the newest index.');
   }
 
-  const folders = [client.cache.root, ...client.config.searchPaths];
+  const folders = [config().cache, ...config().searchPaths];
   const isCached = (sha1: string): boolean =>
     folders.some((folder) =>
-      statIfAny(join(folder, sha1)) ?? statIfAny(join(folder, `${sha1}.gz`))
+      CACHED_CODECS.some(({ extension }) => statIfAny(join(folder, sha1 + extension)))
     );
   const rows = entries.map(({ sha1, sha256, shards, firstIndexedAt, description }) => [
     sha256,
-    shards.length > 0 ? formatSize(shards[0].size.raw) : "-",
+    shards.length > 0 ? formatSize(shards[0].rawSize) : "-",
     printable(firstIndexedAt?.slice(0, 10) ?? "-"),
     isCached(sha1) ? "cached" : "-",
     printable(description),

@@ -1,6 +1,6 @@
 import { quote } from "../../base/text.ts";
 import { writeSite } from "../../maintain/site/site.ts";
-import type { Invocation } from "../invocation.ts";
+import type { Invocation } from "../command.ts";
 
 export async function site({ operands: [folder], reporter }: Invocation): Promise<void> {
   await writeSite(folder, reporter);

@@ -1,15 +1,17 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import { ContaError, UsageError } from "../../base/errors.ts";
 import { counted, quote } from "../../base/text.ts";
 import { Client } from "../../client/client.ts";
-import { decodeText, readTextIfAny } from "../../disk/read_text.ts";
+import { decodeText, readTextIfAny } from "../../disk/read.ts";
 import { parsePins } from "../../project/pin_list.ts";
 import { locatePins } from "../../project/pin_paths.ts";
 import { checkPins, syncPins } from "../../project/sync.ts";
-import type { Invocation } from "../invocation.ts";
+import type { Invocation } from "../command.ts";
 
-export async function sync({ operands, flag, config, reporter }: Invocation): Promise<void> {
+export async function sync(
+  { operands, flag, config, services, reporter }: Invocation,
+): Promise<void> {
   if (flag("check") && flag("force")) throw new UsageError("give --check or --force, not both");
   const [list = "conta.sha256"] = operands;
   const name = list === "-" ? "stdin" : list;
@@ -23,8 +25,11 @@ export async function sync({ operands, flag, config, reporter }: Invocation): Pr
   }
   const pins = locatePins(parsePins(text, name), dirname(list), name);
   if (pins.length === 0) reporter.warn(`${quote(name)} pins no file`);
-  const client = new Client(config(), reporter);
-  if (flag("check")) return await checkPins(client, pins);
-  const written = await syncPins(client, pins, flag("force"));
+  const outputs = await new Client(config(), services()).outputs({
+    root: realpathSync(dirname(list)),
+    force: flag("force") ? "everything" : undefined,
+  });
+  if (flag("check")) return await checkPins(outputs, pins, config().jobs);
+  const written = await syncPins(outputs, pins, config().jobs);
   if (written > 0) reporter.note(`wrote ${written} of ${counted(pins.length, "pinned file")}`);
 }

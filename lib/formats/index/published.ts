@@ -1,11 +1,15 @@
 // What a client reads of a published index. It takes what it can use and skips the rest.
 import { DataError } from "../../base/errors.ts";
-import { isCount, isHex, isRecord } from "../../base/text.ts";
+import { isCount, isHex, isRecord, parseJsonIfValid } from "../../base/text.ts";
+import { type Codec, CODECS, RAW } from "../../streams/codecs.ts";
+
+const WORTHWHILE_SAVING = 0.03;
 
 export interface Location {
   id: string;
-  /** Bytes on the host, by extension. `raw` is always there. */
-  size: { raw: number; gz?: number };
+  rawSize: number;
+  /** The bytes on the host of each form that it has, raw first. */
+  sizes: Map<Codec, number>;
 }
 
 export interface Entry {
@@ -24,7 +28,7 @@ export interface Entry {
 export interface Copy {
   shard: string;
   url: URL;
-  gzipped: boolean;
+  codec: Codec;
   /** Of this file, and of the blob in it. */
   size: number;
   rawSize: number;
@@ -36,10 +40,8 @@ export interface Meta {
 }
 
 function parseObject(bytes: Uint8Array, name: string): Record<string, unknown> {
-  try {
-    const value: unknown = JSON.parse(new TextDecoder().decode(bytes));
-    if (isRecord(value)) return value;
-  } catch { /* Reported below. */ }
+  const value = parseJsonIfValid(new TextDecoder().decode(bytes));
+  if (isRecord(value)) return value;
   throw new DataError(`not a JSON object, as ${name} must be`);
 }
 
@@ -57,8 +59,13 @@ export function parseMeta(bytes: Uint8Array): Meta {
 
 function parseLocation(value: unknown): Location[] {
   if (!isRecord(value) || typeof value.id !== "string" || !isRecord(value.size)) return [];
-  const { raw, gz } = value.size;
-  return isCount(raw) ? [{ id: value.id, size: isCount(gz) ? { raw, gz } : { raw } }] : [];
+  const sizes = new Map<Codec, number>();
+  for (const codec of CODECS) {
+    const size = value.size[codec.key];
+    if (isCount(size)) sizes.set(codec, size);
+  }
+  const rawSize = sizes.get(RAW);
+  return rawSize === undefined ? [] : [{ id: value.id, rawSize, sizes }];
 }
 
 function parseEntry(value: unknown): Entry[] {
@@ -120,17 +127,21 @@ export class Index {
     return (this.#byDigest.get(digest) ?? []).flatMap(parseEntry);
   }
 
-  /** In the order to try them: location by location, gzip before raw. */
+  /** In the order to try them: location by location, and in each zstd, then gzip, then raw. */
   copiesOf(entry: Entry): Copy[] {
-    return entry.shards.flatMap(({ id, size }) => {
+    return entry.shards.flatMap(({ id, rawSize, sizes }) => {
       const row = Object.hasOwn(this.#table, id) ? this.#table[id] : undefined;
       const url = isRecord(row) && typeof row.url === "string" && fillTemplate(row.url, entry);
       if (!url || !(this.isLocal ? /^(https?|file):$/ : /^https?:$/).test(url.protocol)) return [];
-      const raw: Copy = { shard: id, url, gzipped: false, size: size.raw, rawSize: size.raw };
-      if (size.gz === undefined) return [raw];
-      const companion = new URL(url);
-      companion.pathname += ".gz";
-      return [{ ...raw, url: companion, gzipped: true, size: size.gz }, raw];
+      const copies = [...sizes].reverse().map(([codec, size]): Copy => {
+        const copy = new URL(url);
+        copy.pathname += codec.extension;
+        return { shard: id, url: copy, codec, size, rawSize };
+      });
+      // One that saves little is not worth decoding, but is better than nothing if the rest fail.
+      const isLastResort = ({ codec, size }: Copy): boolean =>
+        codec !== RAW && size > rawSize * (1 - WORTHWHILE_SAVING);
+      return copies.sort((a, b) => Number(isLastResort(a)) - Number(isLastResort(b)));
     });
   }
 }

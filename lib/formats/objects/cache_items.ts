@@ -1,13 +1,15 @@
 import { lstatSync } from "node:fs";
-import { bestEffort } from "../../base/errors.ts";
+import { ContaError, ignore, ignoring } from "../../base/errors.ts";
 import type { Task } from "../../base/reporter.ts";
 import { isHex } from "../../base/text.ts";
-import { rehash } from "../../cache/blob_items.ts";
 import type { Cache } from "../../cache/cache.ts";
 import type { Item } from "../../cache/care.ts";
-import { namesIn } from "../../disk/open_file.ts";
+import { isExecutable, namesIn } from "../../disk/open_file.ts";
+import { RAW } from "../../streams/codecs.ts";
+import type { Digests } from "../../streams/digests.ts";
+import { surveyFolder } from "../../worktree/survey.ts";
 import { hashOfFile } from "./hash.ts";
-import { isExecutable, measureFolder, surveyFolder } from "./local_tree.ts";
+import { measureFolder } from "./local_tree.ts";
 import { objectKey } from "./store.ts";
 
 export function objectItems(cache: Cache): Item[] {
@@ -15,19 +17,18 @@ export function objectItems(cache: Cache): Item[] {
     const path = cache.path("objects", hash);
     const stats = lstatSync(path, { throwIfNoEntry: false });
     if (!stats) return [];
-    const survey = stats.isDirectory() ? bestEffort(() => surveyFolder(path)) : undefined;
+    const survey = stats.isDirectory() ? ignoring(ContaError, () => surveyFolder(path)) : undefined;
     async function isSound(task?: Task): Promise<boolean> {
       if (stats?.isFile()) {
-        return hashOfFile(await rehash(cache, path, "plain", task), isExecutable(stats)) === hash;
+        return hashOfFile(await cache.receipts.rehash(path, RAW, task), isExecutable(stats)) ===
+          hash;
       }
       if (!survey) return false;
-      return await cache.receipts.renew(
-        path,
-        "tree",
-        survey,
-        () => measureFolder(path, survey.size, task),
-      )
-        .then(({ sha256 }) => sha256 === hash, () => false);
+      const measure = (): Promise<Digests> => measureFolder(path, survey.size, task);
+      const digests = await cache.receipts.renew(path, "tree", survey, measure).catch(
+        ignore(ContaError),
+      );
+      return digests?.sha256 === hash;
     }
     const key = objectKey(hash);
     return [{

@@ -2,7 +2,7 @@
 // items are read here one by one instead of by a general decoder.
 import { DataError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
-import type { ByteReader } from "../../streams/streams.ts";
+import type { ByteReader } from "../../streams/byte_reader.ts";
 
 /** For the encoded object and for the decoded payload. */
 export const SIZE_LIMIT = 2 ** 40;

@@ -3,20 +3,19 @@ import { join } from "node:path";
 import { causeOf, ContaError, DataError, UsageError } from "../../base/errors.ts";
 import type { Reporter, Task } from "../../base/reporter.ts";
 import { printable, quote } from "../../base/text.ts";
-import { OpenFile, statIfAny } from "../../disk/open_file.ts";
+import { isExecutable, OpenFile, statIfAny } from "../../disk/open_file.ts";
 import { isInside } from "../../disk/paths.ts";
-import { placeOf } from "../../disk/replace.ts";
 import { StagedFile, sweep } from "../../disk/staging.ts";
-import { type Bytes, tap } from "../../streams/streams.ts";
-import { hashInto } from "../../streams/tee.ts";
-import { zstd } from "../../streams/zstd.ts";
+import { destinationOf } from "../../disk/write.ts";
+import { type ByteStream, observe } from "../../streams/bytes.ts";
+import { ZSTD } from "../../streams/codecs.ts";
 import { rawName } from "../../worktree/raw_names.ts";
+import { surveyFolder } from "../../worktree/survey.ts";
 import { decodeObject } from "./decode.ts";
 import { formatEnvelope } from "./envelope.ts";
-import { hashOfFile } from "./hash.ts";
-import { contentOf, entriesOf, isExecutable, surveyFolder, unsupported } from "./local_tree.ts";
+import { entriesOf, openUnchanged, unsupported } from "./local_tree.ts";
 import { writeTar } from "./tar.ts";
-import { digestTree } from "./tree.ts";
+import { digestFile, digestTree } from "./tree.ts";
 
 function rootStats(path: string): Stats {
   let stats: Stats;
@@ -38,11 +37,9 @@ export async function hashObject(path: string, reporter: Reporter): Promise<stri
   const stats = rootStats(path);
   using task = reporter.task(`hashing ${printable(path)}`, sizeOf(path, stats));
   if (stats.isDirectory()) return await digestTree(entriesOf(path, task));
-  const bytes = contentOf(rawName(path), stats, task);
-  return hashOfFile(
-    await hashInto(bytes, undefined, { expected: stats.size }),
-    isExecutable(stats),
-  );
+  using file = openUnchanged(rawName(path), stats);
+  const content = file.stream({ task });
+  return await digestFile("", { executable: isExecutable(stats), size: stats.size, content });
 }
 
 /** Publishes `path` as `<repository>/o/<hash>`, unless that key exists. Resolves to the hash. */
@@ -63,7 +60,7 @@ export async function putObject(
   }
   await sweep(join(repository, "o"));
   if (!statIfAny(key)) {
-    using staged = await StagedFile.create(placeOf(key));
+    using staged = await StagedFile.create(destinationOf(key));
     using task = reporter.task(`packing ${printable(path)}`, sizeOf(path, rootStats(path)));
     await encode(path, staged, task);
     await readBack(
@@ -85,12 +82,14 @@ export async function putObject(
 
 async function encode(path: string, staged: StagedFile, task: Task): Promise<void> {
   const stats = rootStats(path);
-  const payload = (task?: Task): Bytes =>
-    stats.isFile() ? contentOf(rawName(path), stats, task) : writeTar(entriesOf(path, task));
+  using file = stats.isFile() ? openUnchanged(rawName(path), stats) : undefined;
+  const payload = (task?: Task): ByteStream =>
+    file?.stream({ task }) ?? writeTar(entriesOf(path, task));
   let decodedSize = 0;
   // The envelope comes first and states the payload's length, so that has to be found out.
-  using compressed = await StagedFile.scratch(staged.place);
-  await compressed.fill(zstd(tap(payload(task), (chunk) => decodedSize += chunk.length)));
+  using compressed = await StagedFile.scratch(staged.destination);
+  await payload(task).pipeThrough(observe((chunk) => decodedSize += chunk.length))
+    .pipeThrough(ZSTD.encoder(sizeOf(path, stats))).pipeTo(compressed.writable);
   const saves = compressed.size < decodedSize;
   staged.write(formatEnvelope({
     kind: stats.isFile() ? "file" : "directory",
@@ -100,12 +99,12 @@ async function encode(path: string, staged: StagedFile, task: Task): Promise<voi
     payloadSize: saves ? compressed.size : decodedSize,
   }));
   using frame = compressed.open();
-  await staged.fill(saves ? frame.chunks() : payload());
+  await (saves ? frame.stream() : payload()).pipeTo(staged.writable);
 }
 
 async function readBack(path: string, hash: string, meaning: string, next: string): Promise<void> {
   using file = OpenFile.open(path);
-  await decodeObject(file.chunks(), hash).catch((error: unknown) => {
+  await decodeObject(file.stream(), hash).catch((error: unknown) => {
     throw error instanceof DataError
       ? new ContaError(`${meaning}: ${error.message}. ${next}`)
       : error;

@@ -1,7 +1,8 @@
 // Tree entries to and from a tar stream.
 import { DataError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
-import { ByteReader, type Bytes } from "../../streams/streams.ts";
+import { ByteReader } from "../../streams/byte_reader.ts";
+import type { ByteStream } from "../../streams/bytes.ts";
 import { quoteRaw, rawBytes, type RawName } from "../../worktree/raw_names.ts";
 import {
   BLOCK,
@@ -30,7 +31,7 @@ function isZero(bytes: Buffer): boolean {
   return bytes.equals(ZEROS.subarray(0, bytes.length));
 }
 
-export async function* readTar(source: Bytes): AsyncGenerator<TreeEntry> {
+export async function* readTar(source: ByteStream): AsyncGenerator<TreeEntry> {
   using reader = new ByteReader(
     source,
     "the tar stream is cut short: it must end with two zero blocks",
@@ -109,20 +110,24 @@ function entryOf({ type, path, target, mode, size }: Header, reader: ByteReader)
     path,
     executable: (mode & 0o111) !== 0,
     size,
-    content: reader.pieces(size),
+    content: reader.stream(size),
   };
 }
 
-export async function* writeTar(entries: Iterable<TreeEntry>): AsyncGenerator<Uint8Array> {
+export function writeTar(entries: Iterable<TreeEntry>): ByteStream {
+  return ReadableStream.from(blocksOf(entries));
+}
+
+async function* blocksOf(entries: Iterable<TreeEntry>): AsyncGenerator<Uint8Array> {
   for (const entry of entries) {
     const header = headerOf(entry);
     if (!splitPath(header.path)) yield longValue("L", header.path);
     if (header.target.length > NAME_BYTES) yield longValue("K", header.target);
     yield formatHeader(header);
     if (entry.kind === "file") yield* entry.content;
-    if (header.size % BLOCK) yield ZEROS.subarray(0, paddingAfter(header.size));
+    if (header.size % BLOCK) yield new Uint8Array(paddingAfter(header.size));
   }
-  yield ZEROS;
+  yield new Uint8Array(2 * BLOCK);
 }
 
 function headerOf(entry: TreeEntry): Header {

@@ -1,9 +1,10 @@
 // The normalised tree. A tar stream and a local folder both come through here, so the limits, the
 // hash and what is written to disk all rest on the same entries.
-import { createHash } from "node:crypto";
-import { breathe } from "../../base/concurrency.ts";
+import { yieldToEventLoop } from "../../base/concurrency.ts";
 import { DataError } from "../../base/errors.ts";
-import { type Bytes, drain, tap } from "../../streams/streams.ts";
+import { type ByteStream, sink } from "../../streams/bytes.ts";
+import { HashingTee } from "../../streams/tee.ts";
+import { escapeProblem } from "../../worktree/names.ts";
 import { quoteRaw, type RawName } from "../../worktree/raw_names.ts";
 import { type Child, hashOfDirectory, hashOfFile, hashOfSymlink } from "./hash.ts";
 
@@ -16,20 +17,26 @@ export const LIMITS = {
   allPathBytes: 256 * 1024 * 1024,
 };
 
+export interface TreeFile {
+  executable: boolean;
+  size: number;
+  /** Must be read before the next entry is asked for. */
+  content: ByteStream;
+}
+
 export type TreeEntry =
   & { path: RawName }
   & (
     | { kind: "directory" }
     | { kind: "symlink"; target: RawName }
-    /** `content` must be read before the next entry is asked for. */
-    | { kind: "file"; executable: boolean; size: number; content: Bytes }
+    | { kind: "file" } & TreeFile
   );
 
 /** Is told of each node once, parents first. */
 export interface TreeSink {
   directory(path: RawName): void;
   symlink(path: RawName, target: RawName): void;
-  file(path: RawName, executable: boolean, content: Bytes): Promise<void>;
+  file(path: RawName, executable: boolean, content: ByteStream): Promise<void>;
 }
 
 type Folder = Map<RawName, Folder | Child>;
@@ -61,7 +68,7 @@ export async function digestTree(
       sink,
     );
     const name = parts[parts.length - 1];
-    await breathe();
+    await yieldToEventLoop();
     if (entry.kind === "directory") continue;
     if (folder.has(name)) throw new DataError(`the path ${quoteRaw(path)} is repeated`);
     if (entry.kind === "symlink") {
@@ -74,20 +81,24 @@ export async function digestTree(
   return hashOfFolder(root);
 }
 
+const ESCAPES = {
+  absolute: "is absolute",
+  parent: 'has a ".." component',
+  root: "names the root",
+  nul: "has a NUL",
+};
+
 function partsOf(path: RawName): RawName[] {
   const parts = path.split("/").filter((part) => part !== "" && part !== ".");
-  const problem = path.length > LIMITS.pathBytes
-    ? "is over 65536 bytes"
-    : path.startsWith("/")
-    ? "is absolute"
-    : parts.includes("..")
-    ? 'has a ".." component'
-    : parts.length === 0
-    ? "names the root"
-    : parts.length > LIMITS.depth
-    ? "is more than 1024 deep"
-    : parts.some((part) => part.length > LIMITS.nameBytes) && "has a component over 255 bytes";
-  if (problem) throw new DataError(`the path ${quoteRaw(path.slice(0, 300))} ${problem}`);
+  const refusal = (problem: string): DataError =>
+    new DataError(`the path ${quoteRaw(path.slice(0, 300))} ${problem}`);
+  const escape = escapeProblem(path);
+  if (path.length > LIMITS.pathBytes) throw refusal("is over 65536 bytes");
+  if (escape) throw refusal(ESCAPES[escape]);
+  if (parts.length > LIMITS.depth) throw refusal("is more than 1024 deep");
+  if (parts.some((part) => part.length > LIMITS.nameBytes)) {
+    throw refusal("has a component over 255 bytes");
+  }
   return parts;
 }
 
@@ -110,16 +121,16 @@ function descend(root: Folder, parts: readonly RawName[], path: RawName, sink?: 
   return folder;
 }
 
-async function digestFile(
+/** The ObjectHash of a file. */
+export async function digestFile(
   path: RawName,
-  { executable, size, content }: TreeEntry & { kind: "file" },
-  sink?: TreeSink,
+  { executable, size, content }: TreeFile,
+  tree?: TreeSink,
 ): Promise<string> {
-  // Not the tee: a member needs only one digest.
-  const hash = createHash("sha256");
-  const hashed = tap(content, (chunk) => hash.update(chunk));
-  await (sink ? sink.file(path, executable, hashed) : drain(hashed));
-  return hashOfFile({ sha256: hash.digest("hex"), size }, executable);
+  const tee = new HashingTee({ expected: size, sha256Only: true });
+  const hashed = content.pipeThrough(tee);
+  await (tree ? tree.file(path, executable, hashed) : hashed.pipeTo(sink()));
+  return hashOfFile(await tee.digests, executable);
 }
 
 function hashOfFolder(folder: Folder): string {

@@ -4,7 +4,7 @@ import { mapUntilFailure } from "../../base/concurrency.ts";
 import { codeOf, ContaError, DataError } from "../../base/errors.ts";
 import type { StagedTree } from "../../disk/staging.ts";
 import { diskError, writeAll } from "../../disk/write.ts";
-import type { Bytes } from "../../streams/streams.ts";
+import { type ByteStream, sink } from "../../streams/bytes.ts";
 import { quoteRaw, type RawName, rawName, systemPath } from "../../worktree/raw_names.ts";
 import { CANONICAL_TIMESTAMP } from "./tar_header.ts";
 import type { TreeSink } from "./tree.ts";
@@ -13,13 +13,6 @@ const fsync = promisify(fs.fsync);
 
 /** Many at once share one commit of the file system's journal. */
 const SYNCS_AT_ONCE = 64;
-
-/** One syncfs(2), far quicker than an fsync for each of thousands of files. False where it fails. */
-async function syncFileSystem(path: string): Promise<boolean> {
-  if (process.platform !== "linux") return false;
-  const { execFile } = await import("node:child_process");
-  return promisify(execFile)("/bin/sync", ["-f", path]).then(() => true, () => false);
-}
 
 export interface Owner {
   uid: number;
@@ -64,14 +57,14 @@ export class TreeWriter implements TreeSink {
   async file(
     path: RawName,
     executable: boolean,
-    content: Bytes,
+    content: ByteStream,
   ): Promise<void> {
+    using scope = new DisposableStack();
+    // Left open, the stream would keep its hashing thread.
+    scope.defer(() => void content.cancel().catch(() => {}));
     const fd = this.#at(path, (full) => fs.openSync(full, "wx", executable ? 0o777 : 0o666));
-    try {
-      for await (const chunk of content) this.#guard(path, () => writeAll(fd, chunk));
-    } finally {
-      fs.closeSync(fd);
-    }
+    scope.defer(() => fs.closeSync(fd));
+    await content.pipeTo(sink((chunk) => this.#guard(path, () => writeAll(fd, chunk))));
     this.#normalise(path, executable ? 0o755 : 0o644);
     this.#files.push(path);
   }
@@ -79,13 +72,12 @@ export class TreeWriter implements TreeSink {
   /** Call once the hash has matched, and before publishing. */
   async finish(): Promise<void> {
     for (const path of this.#directories.toReversed()) this.#normalise(path, 0o755);
-    if (this.#files.length > SYNCS_AT_ONCE && await syncFileSystem(this.staged.path)) return;
     await mapUntilFailure(this.#files, SYNCS_AT_ONCE, async (path) => {
       const fd = this.#at(path, (full) => fs.openSync(full, "r"));
       try {
         await fsync(fd);
       } catch (error) {
-        throw diskError(this.staged.place, error);
+        throw diskError(this.staged.destination, error);
       } finally {
         fs.closeSync(fd);
       }
@@ -116,7 +108,7 @@ export class TreeWriter implements TreeSink {
           `the path ${name} is too long for this disk, or not a name it can hold`,
         );
       }
-      throw diskError(this.staged.place, error);
+      throw diskError(this.staged.destination, error);
     }
   }
 }

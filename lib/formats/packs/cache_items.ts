@@ -1,7 +1,7 @@
-import { rehash } from "../../cache/blob_items.ts";
 import type { Cache } from "../../cache/cache.ts";
 import type { Item } from "../../cache/care.ts";
 import { namesIn } from "../../disk/open_file.ts";
+import { RAW } from "../../streams/codecs.ts";
 import { EXTENT_NAME, extentUseKey } from "./read/extents.ts";
 
 /** The remembered signers and heads are not items: pruning them would undo a protection. */
@@ -15,7 +15,7 @@ export function packItems(cache: Cache): Item[] {
       paths: [path],
       size: Number(end) - Number(start),
       lock: { path: cache.path("locks", key) },
-      isSound: async (task) => (await rehash(cache, path, "plain", task)).sha256 === sha256,
+      isSound: async (task) => (await cache.receipts.rehash(path, RAW, task)).sha256 === sha256,
     }];
   });
 }

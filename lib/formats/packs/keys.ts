@@ -1,8 +1,8 @@
 // The key as a user holds it: one line for reading, and for a writer a PEM signing key after it.
 import { ContaError, UsageError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
-import { placeOf } from "../../disk/replace.ts";
 import { StagedFile } from "../../disk/staging.ts";
+import { destinationOf } from "../../disk/write.ts";
 import { Cipher, type Data, utf8 } from "./format/cipher.ts";
 import { generateSigningKey, importSigningKey, type SigningKey } from "./format/signatures.ts";
 
@@ -66,7 +66,7 @@ export async function createKeyFile(
     crypto.getRandomValues(new Uint8Array(bytes)).toHex();
   const readKey = `sgit_private_read_${randomHex(32)}:${randomHex(4)}`;
   const pem = await generateSigningKey();
-  using staged = await StagedFile.create(placeOf(path), { mode: 0o600 });
+  using staged = await StagedFile.create(destinationOf(path), { mode: 0o600 });
   staged.write(utf8(`${readKey}\n${pem}`));
   if (!await staged.publishOnce(path)) {
     throw new ContaError(`${quote(path)} exists, and a lost key is a lost vault: name a new file`);

@@ -1,118 +1,117 @@
 import { rmSync } from "node:fs";
 import { ContaError, DataError, DiskError } from "../../base/errors.ts";
-import { formatSize, formatTimestamp } from "../../base/text.ts";
-import type { Lock } from "../../disk/lock.ts";
-import { Content } from "../../disk/open_file.ts";
-import { StagedFile, sweep } from "../../disk/staging.ts";
+import { formatSize, formatTimestamp, indented } from "../../base/text.ts";
+import { fillCache, type Miss } from "../../cache/fill.ts";
+import { Content } from "../../disk/content.ts";
+import { NO_LOCK } from "../../disk/lock.ts";
+import { StagedFile } from "../../disk/staging.ts";
 import { writing } from "../../disk/write.ts";
-import { type Consume, download } from "../../net/download.ts";
+import type { Wanted } from "../../net/download.ts";
 import { contentLength } from "../../net/headers.ts";
-import { type Reply, SourceError } from "../../net/transport.ts";
-import { SourcesFailedError, tryInTurn } from "../../net/turns.ts";
+import { SourcesFailedError } from "../../net/sources.ts";
+import type { Reply, SourceError } from "../../net/transport.ts";
+import { type ByteStream, sink } from "../../streams/bytes.ts";
 import type { Digests } from "../../streams/digests.ts";
-import { type Bytes, drain } from "../../streams/streams.ts";
-import { hashInto } from "../../streams/tee.ts";
+import { hashStream } from "../../streams/tee.ts";
 import { extensionOf } from "./address.ts";
-import type { CachedEntry, Fetched, Job } from "./fetch.ts";
+import type { Fetched, Job } from "./job.ts";
+import { type Found, lookUpUrl } from "./look_up.ts";
 import { formatManifest, type Manifest, SCHEMA } from "./manifest.ts";
 
 class ChecksumError extends DataError {}
 
-/** Call with the entry's lock held. With `conditional`, a 304 keeps `cached`. */
-export async function downloadEntry(
-  job: Job,
-  cached: CachedEntry | undefined,
-  conditional: boolean,
-  lock: Lock,
-): Promise<Fetched> {
-  const { store, context } = job;
-  if (store.root === context.cache.path("urls")) context.cache.place("urls");
-  await sweep(store.staging.folder);
-  const { etag, last_modified } = conditional && cached
-    ? cached.manifest
-    : { etag: null, last_modified: null };
-  const headers = {
-    ...(etag && { "if-none-match": etag }),
-    ...(last_modified && { "if-modified-since": last_modified }),
-  };
-  const next = cached && !job.options.sha256
-    ? "The cached copy stays, but could not be confirmed as current. To use it anyway, pass --offline."
-    : "Check the URL, or give a --mirror.";
-  return await fromSources(job, headers, next, lock.beat, async (body, reply) => {
-    if (reply.status !== 304 || !cached) return await receive(job, body, reply);
-    await drain(body);
-    return await confirm(job, cached, reply);
+/** `versionSeen` is that of the manifest that the first look found wanting. */
+export async function downloadEntry(job: Job, versionSeen: string | undefined): Promise<Fetched> {
+  const { store, cache, reporter } = job;
+  using held = new DisposableStack();
+  let cached: Found | undefined;
+  const advice = (): string =>
+    cached && !job.options.sha256
+      ? "The cached copy stays, but could not be confirmed as current. To use it anyway, pass --offline."
+      : "Check the URL, or give a --mirror.";
+  const fetched = await fill(job, advice, {
+    lock: () => store.lock(job.key, job.address.shown, reporter),
+    async lookAgain(): Promise<Fetched | undefined> {
+      cached = await lookUpUrl(job, (version) => version !== versionSeen);
+      held.use(cached?.content);
+      return cached?.verdict === "serve" ? { ...cached, outcome: "hit" } : undefined;
+    },
+    sources: () => sourcesOf(job, cached?.verdict === "revalidate" ? cached.manifest : undefined),
+    staging() {
+      if (store.root === cache.path("urls")) cache.prepare("urls");
+      return store.staging;
+    },
+    async receive(body, reply) {
+      if (reply.status !== 304 || !cached) return await receive(job, body, reply);
+      await body.pipeTo(sink());
+      return await confirm(job, cached, reply);
+    },
   });
+  if (fetched.content === cached?.content) held.move();
+  return fetched;
 }
 
 /** For a URL that carries a credential: nothing of it is kept. */
-export async function downloadUncached(job: Job): Promise<Content> {
-  return await fromSources(
-    job,
-    {},
-    "Check the URL; a signed one may have expired.",
-    () => {},
-    async (body, reply) => {
-      using staged = await StagedFile.scratch(job.context.cache.place("tmp"));
+export function downloadUncached(job: Job): Promise<Content> {
+  return fill(job, () => "Check the URL and its login.", {
+    lock: () => Promise.resolve(NO_LOCK),
+    lookAgain: () => Promise.resolve(undefined),
+    sources: () => sourcesOf(job),
+    staging: () => job.cache.prepare("tmp"),
+    async receive(body, reply) {
+      using staged = await StagedFile.scratch(job.cache.prepare("tmp"));
       const digests = await verify(job, body, reply, staged);
       return new Content(staged.open(), digests);
     },
-  );
+  });
 }
 
-async function fromSources<T>(
-  { context, address, mirrors, options }: Job,
-  headers: Record<string, string>,
-  next: string,
-  beat: () => void,
-  consume: Consume<T>,
-): Promise<T> {
-  const failed = (lines: string, advice: string): ContaError =>
-    new ContaError(`cannot fetch ${address.shown}:${lines}\n${advice}`);
+/** With `stale`, the requests are conditional. */
+function sourcesOf({ address, mirrors, options }: Job, stale?: Manifest): Wanted[] {
+  const headers = {
+    ...(stale?.etag && { "if-none-match": stale.etag }),
+    ...(stale?.last_modified && { "if-modified-since": stale.last_modified }),
+  };
+  return [address, ...mirrors].map(({ url, slice }) => ({
+    url,
+    pinned: options.sha256 !== undefined,
+    span: slice ?? address.slice,
+    headers,
+    label: address.shown,
+  }));
+}
+
+async function fill<T>(job: Job, advice: () => string, miss: Miss<Wanted, T>): Promise<T> {
+  const failed = (lines: string, next: string): ContaError =>
+    new ContaError(`cannot fetch ${job.address.shown}:${lines}\n${next}`);
+  // As in the other tracks, a wrong checksum stops: the pin is likelier wrong than the host.
+  const onFailure = (failure: SourceError): void => {
+    if (!(failure.cause instanceof ChecksumError)) return;
+    const next = "Nothing was cached. If the file is meant to have changed, update --sha256.";
+    throw failed(indented([failure.message]), next);
+  };
   try {
-    return await tryInTurn(
-      await context.network(),
-      [address, ...mirrors],
-      async ({ url, slice }, turn) => {
-        const wanted = {
-          pinned: options.sha256 !== undefined,
-          span: slice ?? address.slice,
-          headers,
-          label: address.shown,
-        };
-        try {
-          return await download(turn, url, wanted, consume);
-        } catch (error) {
-          if (!(error instanceof SourceError && error.cause instanceof ChecksumError)) throw error;
-          // As in the other tracks, a wrong checksum stops: the pin is likelier wrong than the host.
-          throw failed(
-            `\n  ${error.message}`,
-            "Nothing was cached. If the file is meant to have changed, update --sha256.",
-          );
-        }
-      },
-      beat,
-    );
+    return await fillCache(await job.network(), { ...miss, onFailure });
   } catch (error) {
-    throw error instanceof SourcesFailedError ? failed(error.message, next) : error;
+    throw error instanceof SourcesFailedError ? failed(error.message, advice()) : error;
   }
 }
 
 async function verify(
-  { options, address, context }: Job,
-  body: Bytes,
+  { options, address, reporter }: Job,
+  body: ByteStream,
   reply: Reply,
   staged: StagedFile,
 ): Promise<Digests> {
-  const digests = await hashInto(body, staged.fill, { expected: contentLength(reply) });
+  const digests = await hashStream(body, { expected: contentLength(reply) }, staged.writable);
   if (options.sha256 !== undefined && digests.sha256 !== options.sha256) {
     throw new ChecksumError(`SHA-256 mismatch: got ${digests.sha256}, not ${options.sha256}`);
   }
-  context.reporter.note(`fetched ${address.shown} (${formatSize(digests.size)})`);
+  reporter.note(`fetched ${address.shown} (${formatSize(digests.size)})`);
   return digests;
 }
 
-async function receive(job: Job, body: Bytes, reply: Reply): Promise<Fetched> {
+async function receive(job: Job, body: ByteStream, reply: Reply): Promise<Fetched> {
   const { store, key, text } = job;
   using blob = await StagedFile.create(store.staging, { mode: 0o444, bareName: true });
   const digests = await verify(job, body, reply, blob);
@@ -134,14 +133,14 @@ async function receive(job: Job, body: Bytes, reply: Reply): Promise<Fetched> {
     writing(store.staging, () => rmSync(old, { force: true }));
   }
   const content = await blob.publishContent(path, digests);
-  job.context.cache.receipts.recordPlaced(path, digests);
+  job.cache.receipts.recordPlaced(path, digests);
   meta.rename(store.manifestPath(key));
   return { content, manifest, outcome: "downloaded" };
 }
 
 async function confirm(
   job: Job,
-  { content, manifest: old }: CachedEntry,
+  { content, manifest: old }: Found,
   { headers }: Reply,
 ): Promise<Fetched> {
   const manifest: Manifest = {

@@ -1,8 +1,8 @@
-import { bestEffort } from "../../base/errors.ts";
-import type { Context } from "../../cache/context.ts";
+import { ContaError, ignoring } from "../../base/errors.ts";
+import type { Reporter } from "../../base/reporter.ts";
 import { statIfAny } from "../../disk/open_file.ts";
 import { sha256Hex } from "../../streams/digests.ts";
-import { rootFor, UrlStore } from "./store.ts";
+import type { UrlStore } from "./store.ts";
 
 /** An entry goes if it meets every condition that is given. */
 export interface Selection {
@@ -13,12 +13,12 @@ export interface Selection {
 
 /** Removes entries, blob and manifest together. Resolves to how many there were. */
 export async function forget(
-  context: Context,
+  store: UrlStore,
   { urls, loader, beforeMs }: Selection,
+  reporter: Reporter,
 ): Promise<number> {
-  const store = new UrlStore(rootFor(context));
   const isSelected = (key: string): boolean => {
-    const manifest = bestEffort(() => store.readManifest(key))?.manifest;
+    const manifest = ignoring(ContaError, () => store.readManifest(key))?.manifest;
     return (loader === undefined || manifest?.source_loader === loader) &&
       (beforeMs === undefined || Date.parse(manifest?.fetched_at ?? "") < beforeMs);
   };
@@ -26,7 +26,7 @@ export async function forget(
   for (const key of urls.length > 0 ? await Promise.all(urls.map(sha256Hex)) : store.keys()) {
     const exists = statIfAny(store.manifestPath(key)) || store.blobPaths(key).length > 0;
     if (!exists || !isSelected(key)) continue;
-    using _lock = await store.lock(key, key, context.reporter);
+    using _lock = await store.lock(key, key, reporter);
     if (isSelected(key) && store.remove(key)) removed++;
   }
   return removed;

@@ -1,5 +1,4 @@
-import { bestEffort } from "../../base/errors.ts";
-import { isCount, isHex, isRecord, unicodeEscape } from "../../base/text.ts";
+import { isCount, isHex, isRecord, parseJsonIfValid, unicodeEscape } from "../../base/text.ts";
 
 export const SCHEMA = "earthsciio/manifest/v1";
 
@@ -17,7 +16,7 @@ export interface Manifest {
 }
 
 export function parseManifest(text: string): Manifest | undefined {
-  const value: unknown = bestEffort(() => JSON.parse(text.replace(/^\ufeff/, "")));
+  const value = parseJsonIfValid(text.replace(/^\ufeff/, ""));
   if (!isRecord(value)) return undefined;
   const optional = (field: unknown): string | null => typeof field === "string" ? field : null;
   const { bytes, fetched_at, url } = value;

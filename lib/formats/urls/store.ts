@@ -1,13 +1,13 @@
 // The on-disk form of the shared cache. conta adds no file and no key of its own to it.
 import { mkdirSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { bestEffort, ContaError } from "../../base/errors.ts";
+import { ContaError, DiskError, ignoring } from "../../base/errors.ts";
 import type { Reporter } from "../../base/reporter.ts";
 import { isHex, quote } from "../../base/text.ts";
-import type { Context } from "../../cache/context.ts";
+import type { Cache } from "../../cache/cache.ts";
 import type { Lock } from "../../disk/lock.ts";
 import { namesIn, OpenFile, statIfAny } from "../../disk/open_file.ts";
-import { type Place, writing } from "../../disk/write.ts";
+import { type Destination, writing } from "../../disk/write.ts";
 import { type Manifest, parseManifest } from "./manifest.ts";
 
 const SCRATCH = "/scratch.local";
@@ -15,12 +15,18 @@ const SCRATCH = "/scratch.local";
 /** The other tracks show no sign of progress, so a holder is simply given this long. */
 const LOCK_PATIENCE_MS = 10 * 60 * 1000;
 
+export interface RootSettings {
+  urlCacheRoot: string | undefined;
+  userName: string;
+}
+
 export function rootFor(
-  { config, cache }: Pick<Context, "config" | "cache">,
+  { urlCacheRoot, userName }: RootSettings,
+  cache: Cache,
   scratch = SCRATCH,
 ): string {
-  if (config.urlCacheRoot) return resolve(config.urlCacheRoot);
-  return statIfAny(scratch) ? join(scratch, config.userName, "earthsci-cache") : cache.path("urls");
+  if (urlCacheRoot) return resolve(urlCacheRoot);
+  return statIfAny(scratch) ? join(scratch, userName, "earthsci-cache") : cache.path("urls");
 }
 
 export function useKey(key: string): string {
@@ -28,7 +34,7 @@ export function useKey(key: string): string {
 }
 
 export class UrlStore {
-  readonly staging: Place;
+  readonly staging: Destination;
 
   constructor(readonly root: string) {
     this.staging = {
@@ -86,7 +92,7 @@ export class UrlStore {
 
   async lock(key: string, shown: string, reporter: Reporter): Promise<Lock> {
     const { lockFile, NO_LOCK } = await import("../../disk/lock.ts");
-    bestEffort(() => this.prepare(this.lockPath(key)));
+    ignoring(DiskError, () => this.prepare(this.lockPath(key)));
     const lock = await lockFile(this.lockPath(key), {
       patienceMs: LOCK_PATIENCE_MS,
       keepFile: true,

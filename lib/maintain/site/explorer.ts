@@ -12,7 +12,9 @@ export interface Row {
 
 /** All that the page shows. Every link is http or https, and the rows are in natural order. */
 export interface Catalogue {
-  shards: { id: string; link?: string; blobs: number; rawBytes: number; gzipBytes: number }[];
+  formats: string[];
+  /** `bytes` has a total for each of `formats`. */
+  shards: { id: string; link?: string; blobs: number; bytes: number[] }[];
   rows: Row[];
 }
 
@@ -162,14 +164,12 @@ export function explorer({ shards, rows }: Catalogue, formatSize: (bytes: number
     event.preventDefault();
     input.focus();
   };
-  find("#shards tbody").append(...shards.map(({ id, link, blobs, rawBytes, gzipBytes }) =>
+  find("#shards tbody").append(...shards.map(({ id, link, blobs, bytes }) =>
     make(
       "tr",
       {},
       make("th", { scope: "row" }, linked(id, link)),
-      ...[String(blobs), sized(rawBytes), sized(gzipBytes)].map((cell) =>
-        make("td", { class: "number" }, cell)
-      ),
+      ...[String(blobs), ...bytes.map(sized)].map((cell) => make("td", { class: "number" }, cell)),
     )
   ));
   if (location.protocol !== "file:") {

@@ -64,6 +64,9 @@ export function renderPage(catalogue: Catalogue): string {
   const policy = `default-src 'none'; img-src data:; script-src ${hash(script)}; style-src ${
     hash(STYLE)
   }`;
+  const totals = catalogue.formats.map((name) =>
+    `<th class="number">${name[0].toUpperCase()}${name.slice(1)}`
+  );
   return `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -80,7 +83,7 @@ ${GENERATOR_TAG}
     <p><code id="setup"></code></p>
   </div>
   <table id="shards" aria-label="Shard totals">
-    <thead><tr><th>Shard<th class="number">Files<th class="number">Raw<th class="number">Gzip</thead>
+    <thead><tr><th>Shard<th class="number">Files${totals.join("")}</thead>
     <tbody></tbody>
   </table>
 </header>

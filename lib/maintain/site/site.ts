@@ -4,10 +4,11 @@ import { ContaError } from "../../base/errors.ts";
 import { Findings } from "../../base/findings.ts";
 import type { Reporter } from "../../base/reporter.ts";
 import { quote } from "../../base/text.ts";
-import { readTextIfAny } from "../../disk/read_text.ts";
+import { readTextIfAny } from "../../disk/read.ts";
 import { replaceFiles } from "../../disk/replace.ts";
 import { inNaturalOrder } from "../../formats/index/order.ts";
 import { Index } from "../../formats/index/published.ts";
+import { type Codec, CODECS, RAW } from "../../streams/codecs.ts";
 import { checkRepository } from "../check.ts";
 import { type Built, conclude } from "../repository.ts";
 import type { Catalogue } from "./explorer.ts";
@@ -41,38 +42,40 @@ function catalogueOf({ version, index: text }: Built): Catalogue {
   // Read as a remote index is, which leaves only http and https URLs.
   const index = new Index(new TextEncoder().encode(text), false);
   const entries = inNaturalOrder(index.entries());
-  const shards = new Map([...version.table].map(([id, row]) => {
-    const repo = row.get("repo");
-    const link = typeof repo === "string" && /^https?:\/\//i.test(repo) ? repo : undefined;
-    return [id, { id, link, blobs: 0, rawBytes: 0, gzipBytes: 0 }];
-  }));
-  for (const { id, size } of entries.flatMap((entry) => entry.shards)) {
-    const totals = shards.get(id);
-    if (!totals) continue;
-    totals.blobs++;
-    totals.rawBytes += size.raw;
-    totals.gzipBytes += size.gz ?? 0;
-  }
+  const locations = Map.groupBy(entries.flatMap((entry) => entry.shards), ({ id }) => id);
+  // A companion's form gets a column only in a store that has it.
+  const isUsed = (codec: Codec): boolean =>
+    entries.some(({ shards }) => shards.some(({ sizes }) => sizes.has(codec)));
+  const codecs = CODECS.filter((codec) => codec === RAW || isUsed(codec));
   return {
-    shards: [...shards.values()],
+    formats: codecs.map(({ name }) => name),
+    shards: Array.from(version.table, ([id, row]) => {
+      const [repo, blobs] = [row.get("repo"), locations.get(id) ?? []];
+      return {
+        id,
+        link: typeof repo === "string" && /^https?:\/\//i.test(repo) ? repo : undefined,
+        blobs: blobs.length,
+        bytes: codecs.map((codec) =>
+          blobs.reduce((sum, { sizes }) => sum + (sizes.get(codec) ?? 0), 0)
+        ),
+      };
+    }),
     rows: entries.map((entry) => {
       const copies = index.copiesOf(entry);
-      const linkTo = (id: string, gzipped: boolean): string | undefined =>
-        copies.find((copy) => copy.shard === id && copy.gzipped === gzipped)?.url.href;
+      const linkTo = (id: string, codec: Codec): string | undefined =>
+        copies.find((copy) => copy.shard === id && copy.codec === codec)?.url.href;
       return {
         description: entry.description,
         sha256: entry.sha256,
         sha1: entry.sha1,
-        size: entry.shards[0]?.size.raw ?? 0,
+        size: entry.shards[0]?.rawSize ?? 0,
         date: entry.firstIndexedAt ?? "",
-        locations: entry.shards.map(({ id, size }) => ({
+        locations: entry.shards.map(({ id, sizes }) => ({
           id,
-          files: [
-            { format: "raw", size: size.raw, link: linkTo(id, false) },
-            ...size.gz === undefined
-              ? []
-              : [{ format: "gzip", size: size.gz, link: linkTo(id, true) }],
-          ],
+          files: Array.from(
+            sizes,
+            ([codec, size]) => ({ format: codec.name, size, link: linkTo(id, codec) }),
+          ),
         })),
       };
     }),

@@ -48,11 +48,6 @@ export function parsePackPath(path: string): PackName | undefined {
     { isIndex: indexes !== undefined, folder, epoch: Number(epoch), commit, size: Number(size) };
 }
 
-/** Whether a file or folder name stays where it is put, on any system. */
-export function isSafeName(name: string): boolean {
-  return !/^\.{0,2}$|[/\\\0]/.test(name);
-}
-
 export function childPath(folder: string, name: string): string {
   return folder ? `${folder}/${name}` : name;
 }

@@ -2,7 +2,8 @@
 import * as v from "valibot";
 import { DataError } from "../../../base/errors.ts";
 import { isRecord, printable } from "../../../base/text.ts";
-import { isSafeName, OBJECT_ID } from "./names.ts";
+import { isSafeName } from "../../../worktree/names.ts";
+import { OBJECT_ID } from "./names.ts";
 
 const Id = v.pipe(v.string(), v.regex(OBJECT_ID));
 const KeyId = v.pipe(v.string(), v.regex(/^[\w-]+$/));

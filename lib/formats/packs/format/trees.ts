@@ -1,8 +1,8 @@
 import { DataError } from "../../../base/errors.ts";
 import { compareCodePoints, quote } from "../../../base/text.ts";
+import { isSafeName } from "../../../worktree/names.ts";
 import { spacedJson } from "./canonical_json.ts";
 import { type Cipher, type Data, utf8 } from "./cipher.ts";
-import { isSafeName } from "./names.ts";
 import { decode, type FileInfo, TreeObject } from "./schemas.ts";
 
 /** A folder's children by name. A subfolder is its tree's id. */

@@ -1,45 +1,57 @@
 // Brings a folder to a revision's files, and never at the cost of anything that the user made.
 import { mkdirSync } from "node:fs";
+import { join, relative } from "node:path";
 import { ContaError } from "../../../base/errors.ts";
 import type { Reporter } from "../../../base/reporter.ts";
 import { counted, indented, printable, quote } from "../../../base/text.ts";
 import { lockFolder } from "../../../disk/lock.ts";
+import { lstatIfAny } from "../../../disk/open_file.ts";
 import { sweep } from "../../../disk/staging.ts";
-import { type Place, writing } from "../../../disk/write.ts";
+import { type Destination, writing } from "../../../disk/write.ts";
+import { hashStream } from "../../../streams/tee.ts";
+import { type Occupant, Worktree } from "../../../worktree/worktree.ts";
 import { CHECKOUT_STATE, childPath } from "../format/names.ts";
 import type { FileInfo } from "../format/schemas.ts";
 import { type CheckoutState, readState, stampOf, writeState } from "./checkout_state.ts";
-import type { Folder, Revision } from "./revision.ts";
-import { WorkingFolder } from "./working_folder.ts";
+import type { Folder, FolderRef, Revision } from "./revision.ts";
 
 type WantedFile = FileInfo & { path: string };
 
 export async function checkout(
   revision: Revision,
+  vaultId: string,
   folder: string,
   dest: string,
   reporter: Reporter,
 ): Promise<{ written: number; removed: number }> {
   const top = await revision.requireFolder(folder);
-  const place: Place = { folder: dest, label: `to ${quote(dest)}` };
-  writing(place, () => mkdirSync(dest, { recursive: true }));
+  const destination: Destination = { folder: dest, label: `to ${quote(dest)}` };
+  writing(destination, () => mkdirSync(dest, { recursive: true }));
   using _lock = await lockFolder(
     dest,
     () => reporter.note(`waiting for another checkout into ${quote(dest)}`),
   );
   await sweep(dest);
-  const state = readState(dest, revision.vault.cipher.vaultId);
-  const area = new WorkingFolder(place, state);
-  const { files, trees } = await wantedFiles(revision, top, state, area);
+  const state = readState(dest, vaultId);
+  const stampIn = (occupant: Occupant): string | undefined =>
+    occupant.kind === "file"
+      ? stampOf({ size: occupant.digests.size, content_hash: occupant.digests.sha256.slice(0, 12) })
+      : undefined;
+  const worktree = new Worktree({
+    // With no receipt, since the cache is to know nothing of a vault's plaintext.
+    digestsOf: (file) => hashStream(file.stream(), { sha256Only: true }),
+    isUnchanged: (file) =>
+      state.files.get(relative(dest, file.path))?.includes(stampIn(file) ?? "") ?? false,
+  }, { root: dest });
+  const { files, trees } = await wantedFiles(revision, top, state, dest);
 
   let removed = 0;
   for (const path of [...state.files.keys()].filter((path) => !files.has(path))) {
-    const { kind } = await area.inspect(path);
-    if (kind === "ours") {
-      area.remove(path);
-      removed++;
-    } else if (kind === "theirs") {
-      reporter.warn(`kept ${quote(path)}: the vault no longer has it, but it was changed here`);
+    if (lstatIfAny(join(dest, path))) {
+      if (await worktree.remove(join(dest, path))) removed++;
+      else {reporter.warn(
+          `kept ${quote(path)}: the vault no longer has it, but it was changed here`,
+        );}
     }
     state.files.delete(path);
   }
@@ -47,11 +59,11 @@ export async function checkout(
   const [due, conflicts]: [WantedFile[], string[]] = [[], []];
   for (const [path, file] of files) {
     if (!file) continue;
-    const { kind, stamp } = await area.inspect(path);
-    const known = state.files.get(path) ?? [];
+    const occupant = await worktree.inspect(join(dest, path));
+    const stamp = occupant.path === join(dest, path) ? stampIn(occupant) : undefined;
     if (stamp === stampOf(file)) state.files.set(path, [stamp]);
-    else if (kind !== "theirs") due.push({ ...file, path });
-    else if (known.at(-1) === stampOf(file)) {
+    else if (await worktree.mayReplace(occupant)) due.push({ ...file, path });
+    else if (state.files.get(path)?.at(-1) === stampOf(file)) {
       reporter.warn(`kept ${quote(path)}, which was changed here`);
     } else conflicts.push(path);
   }
@@ -63,8 +75,12 @@ export async function checkout(
     `checking out ${counted(due.length, "file")}`,
     due.reduce((sum, { size }) => sum + size, 0),
   );
-  await revision.vault.eachContent(due, async (file, content) => {
-    if (await area.write(file.path, content)) state.files.set(file.path, [stampOf(file)]);
+  await revision.source.contents.eachFile(due, async (file, content) => {
+    const isWritten = await worktree.writeFile(
+      join(dest, file.path),
+      (staged) => staged.write(content),
+    );
+    if (isWritten) state.files.set(file.path, [stampOf(file)]);
     else conflicts.push(file.path);
     task.advance(content.length);
   });
@@ -90,23 +106,21 @@ async function wantedFiles(
   revision: Revision,
   top: Folder,
   state: CheckoutState,
-  area: WorkingFolder,
+  dest: string,
 ): Promise<{ files: Map<string, FileInfo | undefined>; trees: Map<string, string> }> {
   const local = (path: string): string => top.path ? path.slice(top.path.length + 1) : path;
   const ancestors = (path: string): string[] =>
     path.split("/").map((_, depth, parts) => parts.slice(0, depth).join("/"));
   const incomplete = new Set(
-    state.files.keys().filter((path) => !area.stat(path)).flatMap(ancestors),
+    state.files.keys().filter((path) => !lstatIfAny(join(dest, path))).flatMap(ancestors),
   );
   const skipped = new Set<string>();
-  const folders = await revision.subtree(
-    top,
-    state.trees.size === 0
-      ? undefined
-      : ({ path, treeId }) =>
-        state.trees.get(local(path)) === treeId && !incomplete.has(local(path)) &&
-        Boolean(skipped.add(local(path))),
-  );
+  const skipIfUnchanged = ({ path, treeId }: FolderRef): boolean => {
+    if (state.trees.get(local(path)) !== treeId || incomplete.has(local(path))) return false;
+    skipped.add(local(path));
+    return true;
+  };
+  const folders = await revision.subtree(top, state.trees.size === 0 ? undefined : skipIfUnchanged);
   const isSkipped = (path: string): boolean =>
     skipped.has(path) || ancestors(path).some((each) => skipped.has(each));
   const files = new Map<string, FileInfo | undefined>(

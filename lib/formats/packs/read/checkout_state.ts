@@ -1,10 +1,11 @@
 import { join } from "node:path";
 import * as v from "valibot";
-import { bestEffort, ContaError } from "../../../base/errors.ts";
-import { quote } from "../../../base/text.ts";
-import { readTextIfAny } from "../../../disk/read_text.ts";
+import { ContaError } from "../../../base/errors.ts";
+import { parseJsonIfValid, quote } from "../../../base/text.ts";
+import { readTextIfAny } from "../../../disk/read.ts";
 import { replaceFiles } from "../../../disk/replace.ts";
-import { CHECKOUT_STATE, isSafeName } from "../format/names.ts";
+import { isSafeName } from "../../../worktree/names.ts";
+import { CHECKOUT_STATE } from "../format/names.ts";
 
 /** What a checkout wrote. It is kept beside the files, since the cache may hold no plaintext. */
 export interface CheckoutState {
@@ -38,8 +39,8 @@ export function readState(dest: string, vault: string): CheckoutState {
   const path = join(dest, CHECKOUT_STATE);
   const text = readTextIfAny(path);
   if (text === undefined) return { vault, files: new Map(), trees: new Map() };
-  const stored = bestEffort(() => v.parse(Stored, JSON.parse(text)));
-  if (!stored) {
+  const { success, output: stored } = v.safeParse(Stored, parseJsonIfValid(text));
+  if (!success) {
     throw new ContaError(
       `${quote(path)} is damaged. Remove it; files that differ will then count as yours.`,
     );

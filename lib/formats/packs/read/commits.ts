@@ -13,7 +13,7 @@ import {
   PublicKeyFile,
 } from "../format/schemas.ts";
 import { importPublicKey, isSignedBy, type PublicKey } from "../format/signatures.ts";
-import type { Host } from "./host.ts";
+import type { VaultHost } from "./host.ts";
 import type { Listing } from "./listing.ts";
 import type { ObjectStore } from "./object_store.ts";
 import type { Trust } from "./trust.ts";
@@ -36,7 +36,7 @@ export class Commits {
   #vouched: Promise<Set<string>> | undefined;
 
   constructor(
-    private readonly host: Host,
+    private readonly host: VaultHost,
     private readonly cipher: Cipher,
     private readonly listing: Listing,
     private readonly objects: ObjectStore,
@@ -46,7 +46,10 @@ export class Commits {
   /** A commit whose signature holds and whose signer is accepted. */
   async get(id: string): Promise<Commit> {
     const { commit, signer } = await this.#load(id);
-    if (this.trust.admits(signer)) return commit;
+    if (this.trust.accepts(signer)) {
+      this.trust.include(signer);
+      return commit;
+    }
     // History that was already trusted stays so, whoever wrote it.
     const { lastHead, named } = this.trust;
     if (lastHead && named.length === 0) {
@@ -113,7 +116,7 @@ export class Commits {
       for (const parent of commit.parents) queue.add(parent);
       // A snapshot starts with all earlier commits, which spares a request for each.
       const snapshot = commit.parents.length > 0 && this.listing.snapshotOf(id);
-      if (snapshot) await this.objects.placeLead(snapshot);
+      if (snapshot) await this.objects.locateLeadingCommits(snapshot);
     }
     return commits;
   }
@@ -121,7 +124,7 @@ export class Commits {
   #load(id: string): Promise<{ commit: Commit; signer: string }> {
     return this.#loaded.getOrInsertComputed(id, async () => {
       const what = `the commit ${id}`;
-      await this.objects.placeCommit(id);
+      await this.objects.locateCommit(id);
       const [bytes] = (await this.objects.read([id], true, (envelope) =>
         this.cipher.open(envelope, what))).values();
       const stored = parseJson(bytes, what);

@@ -3,7 +3,16 @@ import { compareCodePoints } from "../../../base/text.ts";
 import { childPath } from "../format/names.ts";
 import { type Change, ChangesMember, type Commit, type FileInfo } from "../format/schemas.ts";
 import type { Tree } from "../format/trees.ts";
-import type { Vault } from "./vault.ts";
+import type { Commits } from "./commits.ts";
+import type { Contents } from "./contents.ts";
+import type { PackIndexes } from "./pack_indexes.ts";
+
+/** What it takes to tell what a commit changed. */
+export interface History {
+  commits: Commits;
+  contents: Contents;
+  indexes: PackIndexes;
+}
 
 const EMPTY: Tree = { files: new Map(), dirs: new Map() };
 
@@ -33,7 +42,7 @@ export function byPath<T extends { path: string }>(items: T[]): T[] {
 
 /** Level by level, so that the trees of a level are read together. */
 export async function diffTrees(
-  vault: Vault,
+  contents: Contents,
   before: string | undefined,
   after: string,
 ): Promise<Change[]> {
@@ -41,7 +50,7 @@ export async function diffTrees(
   let level: { path: string; ids: (string | undefined)[] }[] = [{ path: "", ids: [before, after] }];
   while (level.length > 0) {
     const wanted = level.flatMap(({ ids }) => ids.filter((id) => id !== undefined));
-    const trees = new Map((await vault.trees(wanted)).map((tree, at) => [wanted[at], tree]));
+    const trees = new Map((await contents.trees(wanted)).map((tree, at) => [wanted[at], tree]));
     level = level.flatMap(({ path, ids }) => {
       const [old, now] = ids.map((id) => trees.get(id ?? "") ?? EMPTY);
       for (const name of new Set([...old.files.keys(), ...now.files.keys()])) {
@@ -60,15 +69,19 @@ export async function diffTrees(
 
 /** Against the first parent, by the trees. */
 export async function diffCommit(
-  vault: Vault,
+  history: History,
   { parents: [parent], tree_id }: Commit,
 ): Promise<Change[]> {
-  return await diffTrees(vault, parent && (await vault.commits.get(parent)).tree_id, tree_id);
+  return await diffTrees(
+    history.contents,
+    parent && (await history.commits.get(parent)).tree_id,
+    tree_id,
+  );
 }
 
 /** From the commit's index if it has one. */
-export async function changesOf(vault: Vault, commit: Commit): Promise<Change[]> {
-  const index = await vault.indexOf(commit, "commit");
-  const member = index && await vault.orGap(index.member("changes", ChangesMember));
-  return member?.commit_id === commit.id ? member.changes : await diffCommit(vault, commit);
+export async function changesOf(history: History, commit: Commit): Promise<Change[]> {
+  const index = await history.indexes.of(commit, "commit");
+  const member = index && await history.indexes.orGap(index.member("changes", ChangesMember));
+  return member?.commit_id === commit.id ? member.changes : await diffCommit(history, commit);
 }

@@ -1,8 +1,8 @@
 // Stretches of a vault's files that have been read before. They are ciphertext, as on the host.
-import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { bestEffort, DiskError } from "../../../base/errors.ts";
+import { DiskError } from "../../../base/errors.ts";
 import type { Cache } from "../../../cache/cache.ts";
+import { removeIfPossible } from "../../../disk/cleanup.ts";
 import { namesIn, OpenFile } from "../../../disk/open_file.ts";
 import { StagedFile } from "../../../disk/staging.ts";
 import type { Span } from "../../../net/headers.ts";
@@ -29,16 +29,18 @@ export class Extents implements Disposable {
 
   /** Without a cache, they last only for this run. */
   constructor(private readonly cache?: Cache) {
-    for (const name of cache ? namesIn(cache.path("packs")) : []) {
-      const [, key, start, end] = EXTENT_NAME.exec(name) ?? [];
-      if (key) {
-        this.#of(key).push({
-          start: Number(start),
-          end: Number(end),
-          path: cache?.path("packs", name),
-        });
-      }
+    for (const { key, start, end, path } of this.#cached()) {
+      this.#of(key).push({ start, end, path });
     }
+  }
+
+  /** Takes up a whole file that another process has just cached. Returns its SHA-256. */
+  adoptWhole(key: string, size: number): string | undefined {
+    const whole = this.#cached().find((each) =>
+      each.key === key && each.start === 0 && each.end === size
+    );
+    if (whole) this.#of(key).push(whole);
+    return whole?.sha256;
   }
 
   get(key: string, { start, end }: Span): Buffer<ArrayBuffer> | undefined {
@@ -57,7 +59,7 @@ export class Extents implements Disposable {
     this.#of(key).push(extent);
     try {
       if (!this.cache) return;
-      using staged = await StagedFile.create(this.cache.place("tmp"), { mode: 0o444 });
+      using staged = await StagedFile.create(this.cache.prepare("tmp"), { mode: 0o444 });
       staged.write(bytes);
       this.#keep(key, extent, staged, await sha256Hex(bytes));
     } catch (error) {
@@ -78,13 +80,24 @@ export class Extents implements Disposable {
     const extents = this.#of(key).splice(0);
     for (const { file, path } of extents) {
       file?.[Symbol.dispose]();
-      if (path) bestEffort(() => rmSync(path));
+      if (path) removeIfPossible(path);
     }
     return extents.some(({ path, bytes }) => path !== undefined && !bytes);
   }
 
   [Symbol.dispose](): void {
     for (const { file } of [...this.#byFile.values()].flat()) file?.[Symbol.dispose]();
+  }
+
+  #cached(): (Span & { key: string; sha256: string; path: string })[] {
+    const folder = this.cache?.path("packs");
+    if (!folder) return [];
+    return namesIn(folder).flatMap((name) => {
+      const [, key, start, end, sha256] = EXTENT_NAME.exec(name) ?? [];
+      return key
+        ? [{ key, start: Number(start), end: Number(end), sha256, path: join(folder, name) }]
+        : [];
+    });
   }
 
   #of(key: string): Extent[] {
@@ -95,7 +108,7 @@ export class Extents implements Disposable {
   #keep(key: string, extent: Extent, staged: StagedFile, sha256: string): void {
     if (!this.cache) return;
     extent.path = join(
-      this.cache.place("packs").folder,
+      this.cache.prepare("packs").folder,
       `${key}-${extent.start}-${extent.end}-${sha256}`,
     );
     staged.rename(extent.path);

@@ -2,18 +2,20 @@
 import { createHash } from "node:crypto";
 import { mapUntilFailure } from "../../../base/concurrency.ts";
 import { DataError } from "../../../base/errors.ts";
-import type { Context } from "../../../cache/context.ts";
+import { fillCache, lockDownload } from "../../../cache/fill.ts";
+import type { Services } from "../../../cache/services.ts";
 import { StagedFile } from "../../../disk/staging.ts";
 import { type Consume, download, type Wanted } from "../../../net/download.ts";
-import { contentEncoding, contentLength, contentRange, type Span } from "../../../net/headers.ts";
+import { contentEncoding, type Span, totalOf } from "../../../net/headers.ts";
+import { SourcesFailedError, trySources } from "../../../net/sources.ts";
 import { urlBelow } from "../../../net/transport.ts";
-import { SourcesFailedError, tryInTurn } from "../../../net/turns.ts";
-import { collect } from "../../../streams/streams.ts";
-import { hashInto } from "../../../streams/tee.ts";
-import { Extents } from "./extents.ts";
+import { type ByteStream, collect } from "../../../streams/bytes.ts";
+import { hashStream } from "../../../streams/tee.ts";
+import { NewerSchemaError } from "../format/schemas.ts";
+import { Extents, extentUseKey } from "./extents.ts";
 
 /** A file that the manifest lists. */
-export interface HostFile {
+export interface ListedFile {
   path: string;
   size: number;
   sha256?: string | null;
@@ -44,16 +46,16 @@ export function joinNeighbours<T extends Span>(items: readonly T[]): (Span & { i
   return groups;
 }
 
-export class Host implements Disposable {
+export class VaultHost implements Disposable {
   /** What comes before `bare/`, which the manifest's layout decides. */
   prefix = "";
   readonly #extents: Extents;
-  readonly #keys = new Map<HostFile, string>();
-  readonly #wholes = new Map<HostFile, Promise<string>>();
+  readonly #keys = new Map<ListedFile, string>();
+  readonly #wholes = new Map<ListedFile, Promise<string>>();
   #ignoresRanges = false;
 
-  constructor(readonly context: Context, readonly base: URL, useCache: boolean) {
-    this.#extents = new Extents(useCache && base.protocol !== "file:" ? context.cache : undefined);
+  constructor(private readonly services: Services, readonly base: URL, useCache: boolean) {
+    this.#extents = new Extents(useCache && base.protocol !== "file:" ? services.cache : undefined);
   }
 
   /** A file that is replaced in place, and so is never taken from a cache. */
@@ -62,7 +64,7 @@ export class Host implements Disposable {
   }
 
   /** `keep` is for what leads to files, which a later command is likely to need again. */
-  async read(file: HostFile, span: Span, keep = true): Promise<Chunk> {
+  async read(file: ListedFile, span: Span, keep = true): Promise<Chunk> {
     if (span.start >= span.end || span.end > file.size) {
       throw new DataError("a range lies outside the file");
     }
@@ -75,11 +77,7 @@ export class Host implements Disposable {
       { span, pinned: true, limit: file.size },
       (body, reply) => {
         this.#ignoresRanges ||= reply.status !== 206;
-        const size = reply.status === 206
-          ? contentRange(reply)?.total
-          : contentEncoding(reply)
-          ? undefined
-          : contentLength(reply);
+        const size = contentEncoding(reply) ? undefined : totalOf(reply);
         if ((size ?? file.size) !== file.size) {
           throw new DataError(
             `has ${size} bytes, not ${file.size}`,
@@ -97,7 +95,7 @@ export class Host implements Disposable {
 
   /** Reads each of `items` from `file`, with neighbouring ranges joined, and gives it to `use`. */
   async readEach<T extends Span>(
-    file: HostFile,
+    file: ListedFile,
     items: readonly T[],
     keep: boolean,
     use: (item: T, bytes: Chunk) => Promise<void>,
@@ -118,7 +116,7 @@ export class Host implements Disposable {
   }
 
   /** Runs `work`, which reads `file` and verifies it. Bytes that fail are not kept for next time. */
-  async verifying<T>(file: HostFile, work: () => Promise<T>): Promise<T> {
+  async verifying<T>(file: ListedFile, work: () => Promise<T>): Promise<T> {
     try {
       return await work();
     } catch (error) {
@@ -126,31 +124,22 @@ export class Host implements Disposable {
       const wasCached = this.#extents.forget(this.#keyOf(file));
       const wasWhole = this.#wholes.delete(file);
       if (wasCached && !wasWhole) return await this.verifying(file, work);
-      if (!error.message.includes(file.path)) error.message = `${file.path}: ${error.message}`;
-      throw error;
+      if (error.message.includes(file.path)) throw error;
+      const Wrapper = error instanceof NewerSchemaError ? NewerSchemaError : DataError;
+      throw new Wrapper(`${file.path}: ${error.message}`, { cause: error });
     }
   }
 
   /** Fetches a file in one piece, for later reads to come from. Resolves to its SHA-256. */
-  readWhole(file: HostFile): Promise<string> {
-    return this.#wholes.getOrInsertComputed(
-      file,
-      () =>
-        this.#download(
-          file.path,
-          { size: file.size, pinned: true, label: "a pack" },
-          async (body) => {
-            const isLocal = this.base.protocol === "file:";
-            using staged = isLocal
-              ? undefined
-              : await StagedFile.create(this.context.cache.place("tmp"), { mode: 0o444 });
-            const { sha256, size } = await hashInto(body, staged?.fill, { expected: file.size });
-            if (size !== file.size) throw new DataError(`has ${size} bytes, not ${file.size}`);
-            if (staged) this.#extents.addWhole(this.#keyOf(file), staged, sha256);
-            return sha256;
-          },
-        ),
-    );
+  readWhole(file: ListedFile): Promise<string> {
+    return this.#wholes.getOrInsertComputed(file, () => {
+      const wanted = { size: file.size, pinned: true, label: "a pack" };
+      // A folder is read in place, so its files are only hashed.
+      if (this.base.protocol === "file:") {
+        return this.#download(file.path, wanted, (body) => measure(file, body));
+      }
+      return this.#wherever(file.path, (url) => this.#cacheWhole(file, { ...wanted, url }));
+    });
   }
 
   [Symbol.dispose](): void {
@@ -158,7 +147,7 @@ export class Host implements Disposable {
   }
 
   /** The same for a pack before and after it is archived. */
-  #keyOf(file: HostFile): string {
+  #keyOf(file: ListedFile): string {
     const identity = `${file.path.slice(file.path.lastIndexOf("/"))} ${file.size} ${file.sha256}`;
     return this.#keys.getOrInsertComputed(
       file,
@@ -166,19 +155,44 @@ export class Host implements Disposable {
     );
   }
 
-  async #download<T>(path: string, wanted: Wanted, consume: Consume<T>): Promise<T> {
+  async #cacheWhole(file: ListedFile, wanted: Wanted): Promise<string> {
+    const { cache, network } = this.services;
+    const key = this.#keyOf(file);
+    return await fillCache(await network(), {
+      lock: (network) => lockDownload(cache, extentUseKey(key), network),
+      lookAgain: () => Promise.resolve(this.#extents.adoptWhole(key, file.size)),
+      sources: () => [wanted],
+      staging: () => cache.prepare("tmp"),
+      receive: async (body) => {
+        using staged = await StagedFile.create(cache.prepare("tmp"), { mode: 0o444 });
+        const sha256 = await measure(file, body, staged.writable);
+        this.#extents.addWhole(key, staged, sha256);
+        return sha256;
+      },
+    });
+  }
+
+  async #download<T>(path: string, wanted: Omit<Wanted, "url">, consume: Consume<T>): Promise<T> {
+    const network = await this.services.network();
+    return await this.#wherever(
+      path,
+      (url) =>
+        trySources(
+          network,
+          [{ ...wanted, url }],
+          (source, channel) => download(channel, source, consume),
+        ),
+    );
+  }
+
+  async #wherever<T>(path: string, read: (url: URL) => Promise<T>): Promise<T> {
     // A compaction may have moved a pack since the manifest was read.
     const paths = new Set([path, path.replace(/\/(commits|snapshots)\//, "/archive/")]);
-    const network = await this.context.network();
     let missing: MissingFileError | undefined;
     for (const each of paths) {
       const url = urlBelow(this.base, each.startsWith("bare/") ? this.prefix + each : each);
       try {
-        return await tryInTurn(
-          network,
-          [{ url }],
-          (_source, turn) => download(turn, url, wanted, consume),
-        );
+        return await read(url);
       } catch (error) {
         if (!(error instanceof SourcesFailedError)) throw error;
         const { status = 0, cause, message } = error.attempts[error.attempts.length - 1];
@@ -188,4 +202,14 @@ export class Host implements Disposable {
     }
     throw missing;
   }
+}
+
+async function measure(
+  { size }: ListedFile,
+  body: ByteStream,
+  destination?: WritableStream<Uint8Array>,
+): Promise<string> {
+  const digests = await hashStream(body, { expected: size, sha256Only: true }, destination);
+  if (digests.size !== size) throw new DataError(`has ${digests.size} bytes, not ${size}`);
+  return digests.sha256;
 }

@@ -1,11 +1,11 @@
 import { packFileName, parsePackPath } from "../format/names.ts";
 import type { Manifest } from "../format/schemas.ts";
-import type { HostFile } from "./host.ts";
+import type { ListedFile } from "./host.ts";
 import type { Pack } from "./object_store.ts";
 
 /** The files of a vault, as `manifest.json` lists them in place of a folder listing. */
 export class Listing {
-  readonly files = new Map<string, HostFile>();
+  readonly files = new Map<string, ListedFile>();
   readonly dataPacks: Pack[] = [];
   /** Only those that have their data pack. */
   readonly indexPacks: Pack[];

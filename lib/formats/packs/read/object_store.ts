@@ -10,11 +10,11 @@ import {
   type PackName,
 } from "../format/names.ts";
 import { localMember, readDirectory } from "../format/zip.ts";
-import type { Chunk, Host, HostFile } from "./host.ts";
+import type { Chunk, ListedFile, VaultHost } from "./host.ts";
 
-export type Pack = PackName & HostFile;
+export type Pack = PackName & ListedFile;
 
-export interface Place extends Span {
+export interface PackSpan extends Span {
   pack: Pack;
 }
 
@@ -31,35 +31,35 @@ function idOfMember(name: string): string {
 }
 
 export class ObjectStore {
-  readonly #places = new Map<string, Place>();
+  readonly #spans = new Map<string, PackSpan>();
   readonly #directories = new Map<Pack, Promise<Map<string, Span>>>();
   /** Live packs first, since an archive may be dropped, and then the newest. */
   readonly #packs: Pack[];
 
-  constructor(private readonly host: Host, packs: readonly Pack[]) {
+  constructor(private readonly host: VaultHost, packs: readonly Pack[]) {
     const rank = ({ folder }: Pack): number => Number(folder === "archive");
     this.#packs = packs.toSorted((a, b) => rank(a) - rank(b) || b.epoch - a.epoch);
   }
 
   /** Takes an index's word for where an object is. The id is still checked. */
-  hint(id: string, place: Place): void {
-    if ((this.#places.get(id)?.pack.folder ?? "archive") === "archive") this.#places.set(id, place);
+  hint(id: string, place: PackSpan): void {
+    if ((this.#spans.get(id)?.pack.folder ?? "archive") === "archive") this.#spans.set(id, place);
   }
 
-  isPlaced(id: string): boolean {
-    return this.#places.has(id);
+  isLocated(id: string): boolean {
+    return this.#spans.has(id);
   }
 
   /** Falls back on the central directories. */
-  async placeOf(id: string): Promise<Place> {
+  async locate(id: string): Promise<PackSpan> {
     let damage: unknown;
     for (const pack of this.#packs) {
-      if (this.#places.has(id)) break;
+      if (this.#spans.has(id)) break;
       const span = (await this.directoryOf(pack).catch((error: unknown) => void (damage ??= error)))
         ?.get(id);
-      if (span) this.#places.set(id, { pack, ...span });
+      if (span) this.#spans.set(id, { pack, ...span });
     }
-    const place = this.#places.get(id);
+    const place = this.#spans.get(id);
     if (!place) {
       throw damage ??
         new DataError(`the object ${id} is in none of the packs that manifest.json lists`);
@@ -76,18 +76,18 @@ export class ObjectStore {
   }
 
   /** Commits have no `at`, but lead their pack. The smallest named after `id` is the quickest. */
-  async placeCommit(id: string): Promise<void> {
+  async locateCommit(id: string): Promise<void> {
     const named = this.#packs.filter(({ commit }) => commit === id).sort((a, b) => a.size - b.size);
     for (const pack of [...named, ...this.#packs.filter(({ folder }) => folder === "snapshots")]) {
-      if (this.#places.has(id)) return;
-      await this.placeLead(pack, id).catch((error: unknown) => {
+      if (this.#spans.has(id)) return;
+      await this.locateLeadingCommits(pack, id).catch((error: unknown) => {
         if (!(error instanceof DataError)) throw error;
       });
     }
   }
 
   /** Places the commits at the start of a pack, up to `wanted`. They end where the ids stop rising. */
-  placeLead(pack: Pack, wanted?: string): Promise<void> {
+  locateLeadingCommits(pack: Pack, wanted?: string): Promise<void> {
     return this.host.verifying(pack, async () => {
       let [start, previous] = [0, ""];
       for (let window = FIRST_LEAD_BYTES;; window = Math.min(16 * window, 1 << 24)) {
@@ -115,8 +115,8 @@ export class ObjectStore {
     keep: boolean,
     use: (id: string, envelope: Chunk) => Promise<void>,
   ): Promise<void> {
-    const wanted: (Place & { id: string })[] = [];
-    for (const id of new Set(ids)) wanted.push({ id, ...await this.placeOf(id) });
+    const wanted: (PackSpan & { id: string })[] = [];
+    for (const id of new Set(ids)) wanted.push({ id, ...await this.locate(id) });
     for (const [pack, items] of Map.groupBy(wanted, ({ pack }) => pack)) {
       if (items.some(({ start, end }) => end - start > OBJECT_LIMIT)) {
         throw new DataError(`${pack.path}: an object is over 1 GiB`);

@@ -3,6 +3,7 @@ import { DataError } from "../../../base/errors.ts";
 import { quote } from "../../../base/text.ts";
 import { sha256Hex } from "../../../streams/digests.ts";
 import { canonicalJson } from "../format/canonical_json.ts";
+import type { Cipher } from "../format/cipher.ts";
 import {
   ENVELOPE_AT,
   HEADER_LIMIT,
@@ -22,24 +23,33 @@ import {
   parseJson,
 } from "../format/schemas.ts";
 import { localMember } from "../format/zip.ts";
-import { unsigned } from "./commits.ts";
-import type { Pack, Place } from "./object_store.ts";
-import type { Vault } from "./vault.ts";
+import { type Commits, unsigned } from "./commits.ts";
+import type { VaultHost } from "./host.ts";
+import type { Listing } from "./listing.ts";
+import type { Pack, PackSpan } from "./object_store.ts";
+
+/** What it takes to read and check an index pack. */
+export interface IndexSource {
+  host: VaultHost;
+  cipher: Cipher;
+  listing: Listing;
+  commits: Commits;
+}
 
 /** An index pack whose header has been verified against its commit and its signature. */
 export class PackIndex {
   private constructor(
-    private readonly vault: Vault,
+    private readonly source: IndexSource,
     readonly pack: Pack,
     readonly header: IndexHeader,
     /** Whether this signer is accepted is for the caller to decide. */
     readonly signer: string,
   ) {}
 
-  static async open(vault: Vault, pack: Pack, commit: Commit): Promise<PackIndex> {
-    const { stored, header } = await vault.host.verifying(pack, async () => {
+  static async open(source: IndexSource, pack: Pack, commit: Commit): Promise<PackIndex> {
+    const { stored, header } = await source.host.verifying(pack, async () => {
       const stored = parseJson(
-        await vault.cipher.openDeflated(await headerEnvelope(vault, pack), "the header"),
+        await source.cipher.openDeflated(await headerEnvelope(source.host, pack), "the header"),
         "the header",
       );
       const header = conform(IndexHeader, stored, "the header");
@@ -55,13 +65,13 @@ export class PackIndex {
     const texts = (["code points", "utf-16"] as const).values().map((order) =>
       canonicalJson(unsigned(stored, "signature"), order)
     );
-    const signer = await vault.commits.signerOf(
+    const signer = await source.commits.signerOf(
       `the index ${pack.path}`,
       header.author_key_id,
       header.signature,
       texts,
     );
-    return new PackIndex(vault, pack, header, signer);
+    return new PackIndex(source, pack, header, signer);
   }
 
   has(name: string): boolean {
@@ -82,9 +92,9 @@ export class PackIndex {
       return [{ name, start, end: start + length, sha256 }];
     });
     const members = new Map<string, v.InferOutput<Schema>>();
-    await this.vault.host.readEach(this.pack, wanted, true, async ({ name, sha256 }, envelope) => {
+    await this.source.host.readEach(this.pack, wanted, true, async ({ name, sha256 }, envelope) => {
       const what = `the member ${quote(name)}`;
-      const bytes = await this.vault.cipher.openDeflated(envelope, what);
+      const bytes = await this.source.cipher.openDeflated(envelope, what);
       if (await sha256Hex(bytes) !== sha256) throw new DataError(`${what} does not match its hash`);
       members.set(name, decode(schema, bytes, what));
     });
@@ -99,13 +109,13 @@ export class PackIndex {
   }
 
   /** Undefined if the pack that `at` points into is no longer listed. */
-  placeOf(at: At | null | undefined): Place | undefined {
-    const pack = at && this.vault.listing.dataPack(this.header.data_packs[at[0]] ?? "");
+  locate(at: At | null | undefined): PackSpan | undefined {
+    const pack = at && this.source.listing.dataPack(this.header.data_packs[at[0]] ?? "");
     return at && pack ? { pack, start: at[1], end: at[1] + at[2] } : undefined;
   }
 }
 
-async function headerEnvelope({ host }: Vault, pack: Pack): Promise<Buffer<ArrayBuffer>> {
+async function headerEnvelope(host: VaultHost, pack: Pack): Promise<Buffer<ArrayBuffer>> {
   // A header is under a quarter of its pack, so this guess usually saves a second request.
   const guess = Math.ceil(
     Math.min(4096 + Math.max(0, pack.size - HEADER_STEP) / 4, 512 * 1024, pack.size),

@@ -21,15 +21,17 @@ async function sinceSnapshot<T>(
   revision: Revision,
   fromSnapshot: (index: PackIndex) => Promise<T | undefined>,
 ): Promise<{ base?: T; changes: Change[] }> {
-  const { vault } = revision;
+  const { source } = revision;
   const chain = await Array.fromAsync(revision.chain());
   const last = chain.pop()?.index;
-  const base = last?.header.kind === "snapshot" ? await vault.orGap(fromSnapshot(last)) : undefined;
+  const base = last?.header.kind === "snapshot"
+    ? await source.indexes.orGap(fromSnapshot(last))
+    : undefined;
   if (base === undefined) {
-    return { changes: await diffTrees(vault, undefined, revision.commit.tree_id) };
+    return { changes: await diffTrees(source.contents, undefined, revision.commit.tree_id) };
   }
   const changes: Change[][] = [];
-  for (const { commit } of chain.reverse()) changes.push(await changesOf(vault, commit));
+  for (const { commit } of chain.reverse()) changes.push(await changesOf(source, commit));
   return { base, changes: changes.flat() };
 }
 
@@ -80,11 +82,12 @@ export function rank(commits: ReadonlyMap<string, Commit>): RankedCommit[] {
     const unranked = commit.parents.filter((id) => !generations.has(id)).flatMap((id) =>
       commits.get(id) ?? []
     );
-    if (unranked.length > 0) pending.push(commit, ...unranked);
-    else {generations.set(
-        commit.id,
-        1 + Math.max(0, ...commit.parents.map((id) => generations.get(id) ?? 0)),
-      );}
+    if (unranked.length > 0) {
+      pending.push(commit, ...unranked);
+      continue;
+    }
+    const parents = commit.parents.map((id) => generations.get(id) ?? 0);
+    generations.set(commit.id, 1 + Math.max(0, ...parents));
   }
   return Array.from(
     commits.values(),
@@ -102,12 +105,12 @@ export async function* history(
   path: string,
   withChanges: boolean,
 ): AsyncGenerator<{ commit: RankedCommit; changes: Change[] }> {
-  const { vault } = revision;
+  const { source } = revision;
   const isFolder = path === "" || await revision.folderAt(path) !== undefined;
   const untouched = isFolder ? new Set<string>() : await knownUntouched(revision, path);
-  for (const commit of rank(await vault.commits.ancestry(revision.commit.id))) {
+  for (const commit of rank(await source.commits.ancestry(revision.commit.id))) {
     if (untouched.has(commit.id)) continue;
-    const all = path || withChanges ? await changesOf(vault, commit) : [];
+    const all = path || withChanges ? await changesOf(source, commit) : [];
     const changes = all.filter((change) =>
       isFolder ? isWithin(change.path, path) : change.path === path
     );
@@ -117,13 +120,13 @@ export async function* history(
 
 /** The commits under the snapshot that `file-commits` does not give for `path`. */
 async function knownUntouched(revision: Revision, path: string): Promise<Set<string>> {
-  const { vault } = revision;
+  const { source } = revision;
   const { commit, index } = (await Array.fromAsync(revision.chain())).at(-1) ?? {};
   if (!commit || index?.header.kind !== "snapshot") return new Set();
-  const shard = await vault.orGap(
+  const shard = await source.indexes.orGap(
     index.members([`file-commits:${await pathShard(path)}`], FileCommitsMember),
   );
   if (!shard) return new Set();
   const touching = new Set([...shard.values()].flatMap((member) => member.get(path) ?? []));
-  return new Set((await vault.commits.ancestry(commit.id)).keys()).difference(touching);
+  return new Set((await source.commits.ancestry(commit.id)).keys()).difference(touching);
 }

@@ -1,10 +1,12 @@
-import { ContaError, DataError } from "../../../base/errors.ts";
+import { ContaError, DataError, ignore } from "../../../base/errors.ts";
 import { quote } from "../../../base/text.ts";
 import { childPath, isWithin, splitPath } from "../format/names.ts";
 import { type Commit, type FileInfo, FolderMember, type Totals } from "../format/schemas.ts";
 import { byName, type Tree } from "../format/trees.ts";
+import type { History } from "./diff.ts";
+import type { Listing } from "./listing.ts";
+import type { ObjectStore } from "./object_store.ts";
 import type { PackIndex } from "./pack_index.ts";
-import type { Vault } from "./vault.ts";
 
 export interface FolderRef {
   path: string;
@@ -27,18 +29,23 @@ export function agrees(member: Tree, tree: Tree): boolean {
     member.files.entries().every(([name, file]) => facts(file) === facts(tree.files.get(name)));
 }
 
+export interface RevisionSource extends History {
+  objects: ObjectStore;
+  listing: Listing;
+}
+
 /** The folders of one commit. */
 export class Revision {
   readonly #members = new Map<PackIndex, Map<string, FolderMember | undefined>>();
 
-  constructor(readonly vault: Vault, readonly commit: Commit) {}
+  constructor(readonly source: RevisionSource, readonly commit: Commit) {}
 
   /** From this commit along first parents, up to the first that has a snapshot index. */
   async *chain(): AsyncGenerator<{ commit: Commit; index?: PackIndex }> {
-    for (let commit = this.commit;; commit = await this.vault.commits.get(commit.parents[0])) {
-      const snapshot = await this.vault.indexOf(commit, "snapshot");
-      yield { commit, index: snapshot ?? await this.vault.indexOf(commit, "commit") };
-      if (snapshot || commit.parents.length === 0 || this.vault.listing.snapshotOf(commit.id)) {
+    for (let commit = this.commit;; commit = await this.source.commits.get(commit.parents[0])) {
+      const snapshot = await this.source.indexes.of(commit, "snapshot");
+      yield { commit, index: snapshot ?? await this.source.indexes.of(commit, "commit") };
+      if (snapshot || commit.parents.length === 0 || this.source.listing.snapshotOf(commit.id)) {
         return;
       }
     }
@@ -79,7 +86,7 @@ export class Revision {
   /** In the order of `wanted`. */
   async folders(wanted: readonly FolderRef[]): Promise<Folder[]> {
     const members = await this.#newestMembers(wanted.map(({ path }) => path));
-    const trees = await this.vault.trees(wanted.map(({ treeId }) => treeId));
+    const trees = await this.source.contents.trees(wanted.map(({ treeId }) => treeId));
     return wanted.map(({ path, treeId }, at) => {
       const member = members.get(path);
       // After a gap in the indexes, the newest member can be of an older tree.
@@ -124,10 +131,10 @@ export class Revision {
     }
     const members = await this.#newestMembers([...paths]);
     const ids = [...members.values()].map(({ tree_id }) => tree_id).filter((id) =>
-      this.vault.objects.isPlaced(id)
+      this.source.objects.isLocated(id)
     );
     // Some are of deleted folders, so a failure counts only once the walk needs that tree.
-    await this.vault.trees(ids).catch(() => {});
+    await this.source.contents.trees(ids).catch(ignore(ContaError));
   }
 
   async #newestMembers(paths: readonly string[]): Promise<Map<string, FolderMember>> {
@@ -135,7 +142,7 @@ export class Revision {
     // The shipped form places only what is new in each pack, so older members may be needed too.
     const isComplete = (path: string): boolean =>
       found.get(path)?.files.values().every(({ blob_id }) =>
-        this.vault.objects.isPlaced(blob_id)
+        this.source.objects.isLocated(blob_id)
       ) ?? false;
     let pending = paths;
     for await (const { index } of pending.length > 0 ? this.chain() : []) {
@@ -151,19 +158,17 @@ export class Revision {
   async #membersIn(index: PackIndex, paths: readonly string[]): Promise<[string, FolderMember][]> {
     const known = this.#members.getOrInsert(index, new Map());
     const unread = paths.filter((path) => !known.has(path) && index.has(`folder:${path}`));
-    const read = await this.vault.orGap(
+    const read = await this.source.indexes.orGap(
       index.members(unread.map((path) => `folder:${path}`), FolderMember),
     );
     for (const path of unread) {
       const member = read?.get(`folder:${path}`);
       known.set(path, member);
-      for (
-        const { blob_id: id, at } of member
-          ? [{ blob_id: member.tree_id, at: member.tree_at }, ...member.files.values()]
-          : []
-      ) {
-        const place = index.placeOf(at);
-        if (place) this.vault.objects.hint(id, place);
+      if (!member) continue;
+      const objects = [{ blob_id: member.tree_id, at: member.tree_at }, ...member.files.values()];
+      for (const { blob_id: id, at } of objects) {
+        const place = index.locate(at);
+        if (place) this.source.objects.hint(id, place);
       }
     }
     return paths.flatMap((path) => {

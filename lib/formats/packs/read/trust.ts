@@ -1,12 +1,12 @@
 // What a reader remembers of an address: who signed there, and the last head. Whoever has the read
 // key and the host can add a key file or move the ref, and only memory shows that up.
-import { realpathSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import * as v from "valibot";
-import { bestEffort, ContaError, DiskError, UsageError } from "../../../base/errors.ts";
-import { quote } from "../../../base/text.ts";
-import type { Context } from "../../../cache/context.ts";
-import { readTextIfAny } from "../../../disk/read_text.ts";
+import { ContaError, DiskError, UsageError } from "../../../base/errors.ts";
+import { parseJsonIfValid, quote } from "../../../base/text.ts";
+import type { Services } from "../../../cache/services.ts";
+import { realPathIfAny } from "../../../disk/paths.ts";
+import { readTextIfAny } from "../../../disk/read.ts";
 import { replaceFiles } from "../../../disk/replace.ts";
 import { sha256Hex } from "../../../streams/digests.ts";
 
@@ -28,7 +28,7 @@ export class Trust {
   #head: string | undefined;
 
   private constructor(
-    private readonly context: Context,
+    private readonly services: Services,
     readonly path: string,
     private memory: Memory | undefined,
     /** From `--signer`. If there are any, no other is accepted. */
@@ -37,41 +37,37 @@ export class Trust {
 
   /** `refPath` comes from the key, so another vault at the same address starts afresh. */
   static async load(
-    context: Context,
+    services: Services,
     base: URL,
     refPath: string,
     named: readonly string[],
   ): Promise<Trust> {
-    const address = bestEffort(() => realpathSync(fileURLToPath(base))) ??
+    const address = (base.protocol === "file:" ? realPathIfAny(fileURLToPath(base)) : undefined) ??
       base.origin + base.pathname.replace(/\/+$/, "");
-    const path = context.cache.path("trust", `${await sha256Hex(`${address}\n${refPath}`)}.json`);
+    const path = services.cache.path("trust", `${await sha256Hex(`${address}\n${refPath}`)}.json`);
     const text = readTextIfAny(path);
-    const memory = text === undefined
-      ? undefined
-      : bestEffort(() => v.parse(Memory, JSON.parse(text)));
-    if (text !== undefined && !memory) {
+    if (text === undefined) return new Trust(services, path, undefined, named);
+    const memory = v.safeParse(Memory, parseJsonIfValid(text));
+    if (!memory.success) {
       throw new ContaError(
         `${
           quote(path)
         }, the record of this vault's signers, is damaged. Remove it, and pass --signer once.`,
       );
     }
-    return new Trust(context, path, memory, named);
+    return new Trust(services, path, memory.output, named);
   }
 
   get lastHead(): string | undefined {
     return this.memory?.head;
   }
 
-  /** Whether the signer is acceptable. If so, `save` will remember it. */
-  admits(fingerprint: string): boolean {
+  accepts(fingerprint: string): boolean {
     const known = this.named.length > 0 ? this.named : this.memory?.signers;
-    if (known && !known.includes(fingerprint) && !this.#seen.has(fingerprint)) return false;
-    this.#seen.add(fingerprint);
-    return true;
+    return !known || known.includes(fingerprint) || this.#seen.has(fingerprint);
   }
 
-  /** For a writer's own key. */
+  /** Accepts this signer, and has `save` remember it. */
   include(fingerprint: string): void {
     this.#seen.add(fingerprint);
   }
@@ -90,11 +86,11 @@ export class Trust {
     const text = JSON.stringify({ signers, head: this.#head ?? this.lastHead });
     if (text === JSON.stringify(this.memory)) return;
     try {
-      this.context.cache.place("trust");
+      this.services.cache.prepare("trust");
       await replaceFiles([[this.path, text]]);
     } catch (error) {
       if (!(error instanceof DiskError)) throw error;
-      this.context.reporter.warn(
+      this.services.reporter.warn(
         `this vault's signers and head cannot be remembered: ${error.message}`,
       );
     }

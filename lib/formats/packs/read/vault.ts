@@ -1,24 +1,17 @@
-import { ContaError, DataError, UsageError } from "../../../base/errors.ts";
+import { ContaError, UsageError } from "../../../base/errors.ts";
+import type { Reporter } from "../../../base/reporter.ts";
 import { quote } from "../../../base/text.ts";
-import type { Context } from "../../../cache/context.ts";
+import type { Services } from "../../../cache/services.ts";
 import { parseLocation, showUrl } from "../../../net/transport.ts";
-import { sha256Hex } from "../../../streams/digests.ts";
-import type { Cipher, Data } from "../format/cipher.ts";
+import type { Cipher } from "../format/cipher.ts";
 import { ID_PREFIX, OBJECT_ID } from "../format/names.ts";
-import {
-  type Commit,
-  decode,
-  type FileInfo,
-  Manifest,
-  NewerSchemaError,
-  Ref,
-} from "../format/schemas.ts";
-import { type Tree, TreeCodec } from "../format/trees.ts";
-import { Commits, SignatureError } from "./commits.ts";
-import { Host, MissingFileError } from "./host.ts";
+import { type Commit, decode, Manifest, Ref } from "../format/schemas.ts";
+import { Commits } from "./commits.ts";
+import { Contents } from "./contents.ts";
+import { MissingFileError, VaultHost } from "./host.ts";
 import { Listing } from "./listing.ts";
-import { ObjectStore, type Pack } from "./object_store.ts";
-import { PackIndex } from "./pack_index.ts";
+import { ObjectStore } from "./object_store.ts";
+import { PackIndexes } from "./pack_indexes.ts";
 import { Trust } from "./trust.ts";
 
 const MANIFEST_LIMIT = 256 * 1024 * 1024;
@@ -38,37 +31,41 @@ export function wrongKey(where: string): ContaError {
   );
 }
 
-/** An opened vault. Everything that it gives out has been verified. */
+/** An opened vault: its parts put together, and its head. All that they give out is verified. */
 export class Vault implements Disposable {
   readonly objects: ObjectStore;
   readonly commits: Commits;
-  readonly #codec: TreeCodec;
-  readonly #trees = new Map<string, Tree>();
-  readonly #indexes = new Map<Pack, Promise<PackIndex | undefined>>();
-  readonly #warned = new Set<string>();
+  readonly contents: Contents;
+  readonly indexes: PackIndexes;
 
   private constructor(
-    readonly host: Host,
+    readonly host: VaultHost,
     readonly cipher: Cipher,
     readonly listing: Listing,
     readonly trust: Trust,
     /** What the ref says, which is unsigned. `select` checks it. */
     private readonly headId: string,
+    reporter: Reporter,
   ) {
     this.objects = new ObjectStore(host, listing.dataPacks);
     this.commits = new Commits(host, cipher, listing, this.objects, trust);
-    this.#codec = new TreeCodec(cipher);
+    this.contents = new Contents(this.objects, cipher);
+    this.indexes = new PackIndexes(
+      { host, cipher, listing, commits: this.commits },
+      trust,
+      reporter,
+    );
   }
 
   static async open(
-    context: Context,
+    services: Services,
     address: string,
     cipher: Cipher,
     options: VaultOptions,
   ): Promise<Vault> {
     const base = parseLocation(address, "<vault>");
     using scope = new DisposableStack();
-    const host = scope.use(new Host(context, base, !options.uncached));
+    const host = scope.use(new VaultHost(services, base, !options.uncached));
     const readListing = async (): Promise<Listing> => {
       const bytes = await host.readMutable("manifest.json", MANIFEST_LIMIT).catch(
         (error: unknown) => {
@@ -94,10 +91,10 @@ export class Vault implements Disposable {
     // A push may have landed between the two reads.
     if (!listing.dataPacks.some(({ commit }) => commit === head)) listing = await readListing();
 
-    const trust = await Trust.load(context, base, refPath, options.signers);
+    const trust = await Trust.load(services, base, refPath, options.signers);
     if (options.self) trust.include(options.self);
     scope.move();
-    return new Vault(host, cipher, listing, trust, head);
+    return new Vault(host, cipher, listing, trust, head, services.reporter);
   }
 
   /** The commit that `--at` names, or else the head, if it descends from the last one seen. */
@@ -115,84 +112,6 @@ export class Vault implements Disposable {
     }
     this.trust.sawHead(head.id);
     return head;
-  }
-
-  /** In the order of `ids`, read with neighbouring ranges joined. */
-  async trees(ids: readonly string[]): Promise<Tree[]> {
-    await this.objects.each(
-      ids.filter((id) => !this.#trees.has(id)),
-      true,
-      async (id, envelope) => {
-        this.#trees.set(id, await this.#codec.open(envelope, id));
-      },
-    );
-    return ids.flatMap((id) => this.#trees.get(id) ?? []);
-  }
-
-  /** Gives `use` the content of each of `files`, checked against what its tree says of it. */
-  async eachContent<T extends FileInfo>(
-    files: readonly T[],
-    use: (file: T, content: Data) => void | Promise<void>,
-  ): Promise<void> {
-    const byBlob = Map.groupBy(files, ({ blob_id }) => blob_id);
-    await this.objects.each(byBlob.keys(), false, async (id, envelope) => {
-      const holders = byBlob.get(id) ?? [];
-      const content = await this.cipher.openBlob(envelope, holders[0].size, `the blob ${id}`);
-      const hash = (await sha256Hex(content)).slice(0, 12);
-      for (const file of holders) {
-        if (content.length !== file.size || hash !== file.content_hash) {
-          throw new DataError(
-            `the blob ${id} does not have the size and content hash that its tree gives`,
-          );
-        }
-        await use(file, content);
-      }
-    });
-  }
-
-  /** A usable index of that kind for `commit`, by its author if there is one. Undefined is a gap. */
-  async indexOf(commit: Commit, kind: "commit" | "snapshot"): Promise<PackIndex | undefined> {
-    const packs = this.listing.indexesOf(commit.id).filter(({ folder }) =>
-      folder === "archive" || folder === `${kind}s`
-    );
-    const others: PackIndex[] = [];
-    let refusal: SignatureError | undefined;
-    // In an archive the kinds are mixed, and a snapshot's index is the larger.
-    for (
-      const pack of packs.sort((a, b) => kind === "commit" ? a.size - b.size : b.size - a.size)
-    ) {
-      const index = await this.#indexes.getOrInsertComputed(
-        pack,
-        () => this.orGap(PackIndex.open(this, pack, commit)),
-      )
-        .catch((error: unknown) => {
-          if (!(error instanceof SignatureError)) throw error;
-          refusal = error;
-        });
-      if (index?.header.kind !== kind) continue;
-      if (index.header.author_key_id === commit.author_key_id) return index;
-      others.push(index);
-    }
-    const accepted = others.find(({ signer }) => this.trust.admits(signer));
-    if (accepted) return accepted;
-    if (others.length > 0) {
-      throw this.commits.unknownSigner(others[0].signer, `the index ${others[0].pack.path}`);
-    }
-    if (refusal) throw refusal;
-  }
-
-  /** An index that cannot be used is a gap, which the trees themselves can fill. */
-  async orGap<T>(reading: Promise<T>): Promise<T | undefined> {
-    try {
-      return await reading;
-    } catch (error) {
-      if (!(error instanceof DataError)) throw error;
-      if (this.#warned.has(error.message)) return undefined;
-      this.#warned.add(error.message);
-      this.host.context.reporter[error instanceof NewerSchemaError ? "detail" : "warn"](
-        `${error.message}; reading the trees instead`,
-      );
-    }
   }
 
   [Symbol.dispose](): void {

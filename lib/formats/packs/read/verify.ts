@@ -19,10 +19,11 @@ import {
   type Totals,
 } from "../format/schemas.ts";
 import { diffCommit, diffTrees } from "./diff.ts";
-import type { Pack } from "./object_store.ts";
-import { PackIndex } from "./pack_index.ts";
+import type { VaultHost } from "./host.ts";
+import type { ObjectStore, Pack } from "./object_store.ts";
+import { type IndexSource, PackIndex } from "./pack_index.ts";
 import { applyChanges, rank } from "./queries.ts";
-import { addTotals, agrees, ownTotals } from "./revision.ts";
+import { addTotals, agrees, ownTotals, type RevisionSource } from "./revision.ts";
 import type { Vault } from "./vault.ts";
 
 export async function verifyVault(
@@ -50,7 +51,7 @@ export async function verifyVault(
       }
     });
   }
-  for (const pack of dataPacks) await attempt(() => verifyMembers(vault, pack));
+  for (const pack of dataPacks) await attempt(() => verifyMembers(vault.host, vault.objects, pack));
 
   const commits = await vault.commits.ancestry(head.id);
   const checker = new IndexChecker(vault);
@@ -69,7 +70,7 @@ export async function verifyVault(
       "decrypting every file",
       added.reduce((sum, { size }) => sum + size, 0),
     );
-    await vault.eachContent(added, ({ size }) => task.advance(size));
+    await vault.contents.eachFile(added, ({ size }) => task.advance(size));
   });
   for (const pack of indexPacks) {
     const commit = commits.get(pack.commit);
@@ -79,7 +80,7 @@ export async function verifyVault(
   return { commits: commits.size, packs: dataPacks.length + indexPacks.length };
 }
 
-async function verifyMembers({ host, objects }: Vault, pack: Pack): Promise<void> {
+async function verifyMembers(host: VaultHost, objects: ObjectStore, pack: Pack): Promise<void> {
   const members = Array.from(await objects.directoryOf(pack), ([id, span]) => ({ id, ...span }));
   await host.readEach(pack, members, false, async ({ id }, envelope) => {
     if (!await hasId(envelope, id)) throw new DataError(`the object ${id} does not match its id`);
@@ -91,7 +92,7 @@ class IndexChecker {
   readonly #changes = new Map<string, Promise<Change[]>>();
   readonly #totals = new Map<string, Totals>();
 
-  constructor(private readonly vault: Vault) {}
+  constructor(private readonly vault: RevisionSource & IndexSource) {}
 
   changesOf(commit: Commit): Promise<Change[]> {
     return this.#changes.getOrInsertComputed(commit.id, () => diffCommit(this.vault, commit));
@@ -100,7 +101,7 @@ class IndexChecker {
   async check(pack: Pack, commit: Commit): Promise<void> {
     const index = await PackIndex.open(this.vault, pack, commit);
     // Fails if readers would have to rely on a signer that they do not accept.
-    await this.vault.indexOf(commit, index.header.kind);
+    await this.vault.indexes.of(commit, index.header.kind);
     const names = [...index.header.members.keys()];
     const named = (prefix: string): string[] => names.filter((name) => name.startsWith(prefix));
     const expect = (member: string, found: Iterable<string>, right: Iterable<string>): void => {
@@ -122,7 +123,10 @@ class IndexChecker {
         (await this.changesOf(commit)).map(line),
       );
     }
-    const files = applyChanges(new Map(), await diffTrees(this.vault, undefined, commit.tree_id));
+    const files = applyChanges(
+      new Map(),
+      await diffTrees(this.vault.contents, undefined, commit.tree_id),
+    );
     const lines = (flat: Map<string, FileInfo>): string[] =>
       Array.from(flat, ([path, file]) => childPath(file.blob_id, path));
     expect(
@@ -154,7 +158,7 @@ class IndexChecker {
   }
 
   async #folderFaults(index: PackIndex, member: FolderMember): Promise<string[]> {
-    const [tree] = await this.vault.trees([member.tree_id]);
+    const [tree] = await this.vault.contents.trees([member.tree_id]);
     const { files, bytes, folders } = await this.#totalsOf(member.tree_id);
     const faults = agrees(member, tree) ? [] : ["children"];
     if (
@@ -164,7 +168,7 @@ class IndexChecker {
     const placed: [string, At | null | undefined][] = [[member.tree_id, member.tree_at]];
     for (const { blob_id, at } of member.files.values()) placed.push([blob_id, at]);
     for (const [id, at] of placed) {
-      const place = index.placeOf(at);
+      const place = index.locate(at);
       const span = place && (await this.vault.objects.directoryOf(place.pack)).get(id);
       if (place && (span?.start !== place.start || span.end !== place.end)) faults.push("at");
     }
@@ -174,7 +178,7 @@ class IndexChecker {
   async #totalsOf(treeId: string): Promise<Totals> {
     const known = this.#totals.get(treeId);
     if (known) return known;
-    const [tree] = await this.vault.trees([treeId]);
+    const [tree] = await this.vault.contents.trees([treeId]);
     const totals = ownTotals(tree);
     for (const id of tree.dirs.values()) addTotals(totals, await this.#totalsOf(id));
     this.#totals.set(treeId, totals);

@@ -1,14 +1,23 @@
 import { ContaError } from "../../../base/errors.ts";
+import type { Reporter } from "../../../base/reporter.ts";
 import { counted, quote } from "../../../base/text.ts";
-import type { Context } from "../../../cache/context.ts";
+import type { Services } from "../../../cache/services.ts";
 import { statIfAny } from "../../../disk/open_file.ts";
 import type { Span } from "../../../net/headers.ts";
 import { DATA_MEMBER_PREFIX, type PackName } from "../format/names.ts";
 import { byName } from "../format/trees.ts";
 import type { Keys } from "../keys.ts";
+import type { Contents } from "../read/contents.ts";
 import { changesOf } from "../read/diff.ts";
 import { rank, type RankedCommit } from "../read/queries.ts";
-import { addTotals, type FolderRef, ownTotals, Revision, subfoldersOf } from "../read/revision.ts";
+import {
+  addTotals,
+  type FolderRef,
+  ownTotals,
+  Revision,
+  type RevisionSource,
+  subfoldersOf,
+} from "../read/revision.ts";
 import { Vault } from "../read/vault.ts";
 import { inBatches } from "./blobs.ts";
 import { type CountedFolder, IndexWriter, type Step } from "./index_writer.ts";
@@ -16,7 +25,7 @@ import { VaultFolder } from "./vault_folder.ts";
 
 /** Writes a snapshot of the head with all its history, and archives every older pack. */
 export async function compact(
-  context: Context,
+  services: Services,
   path: string,
   keys: Keys,
   signers: readonly string[],
@@ -24,17 +33,17 @@ export async function compact(
   if (!path.includes("://") && !statIfAny(path)) {
     throw new ContaError(`there is no vault ${quote(path)}: start one with "conta pack push"`);
   }
-  using target = await VaultFolder.lock(context, path, keys);
+  using target = await VaultFolder.lock(services.reporter, path, keys);
   const self = target.signingKey.publicKey.fingerprint;
-  using vault = await Vault.open(context, path, keys.cipher, { signers, self });
+  using vault = await Vault.open(services, path, keys.cipher, { signers, self });
   const head = await vault.select();
   const commits = rank(await vault.commits.ancestry(head.id));
 
   // After a compaction that was cut short, or with no commit since the last, the snapshot is there.
-  const existing = (await vault.indexOf(head, "snapshot"))?.pack;
+  const existing = (await vault.indexes.of(head, "snapshot"))?.pack;
   const snapshot = existing?.folder === "snapshots"
     ? existing
-    : await writeSnapshot(vault, target, commits);
+    : await writeSnapshot(vault, target, commits, services.reporter);
   const ids = commits.map(({ id }) => id);
   // Listed before anything moves, so that a crash leaves a manifest from which the head can be read.
   await target.publish(ids, false);
@@ -45,13 +54,16 @@ export async function compact(
   for (const pack of older) target.archive(pack);
   await target.publish(ids, false);
   await vault.trust.save();
-  context.reporter.note(`the snapshot is at ${head.id}; archived ${counted(older.length, "pack")}`);
+  services.reporter.note(
+    `the snapshot is at ${head.id}; archived ${counted(older.length, "pack")}`,
+  );
 }
 
 async function writeSnapshot(
-  vault: Vault,
+  vault: RevisionSource,
   target: VaultFolder,
   commits: readonly RankedCommit[],
+  reporter: Reporter,
 ): Promise<PackName> {
   const [head] = commits;
   const folders = await foldersOf(new Revision(vault, head));
@@ -61,17 +73,17 @@ async function writeSnapshot(
     ...commits.map(({ id }) => id).sort(),
     ...folders.map(({ treeId }) => treeId),
     ...folders.flatMap(({ files }) => byName(files).map(([, { blob_id }]) => blob_id)),
-    ...[...await reachable(vault, commits)].sort(),
+    ...[...await reachable(vault.contents, commits)].sort(),
   ]);
   const sized: { id: string; size: number }[] = [];
   for (const id of order) {
-    const { start, end } = await vault.objects.placeOf(id);
+    const { start, end } = await vault.objects.locate(id);
     sized.push({ id, size: end - start });
   }
 
   await target.introduceSigner();
   const spans = new Map<string, Span>();
-  using task = vault.host.context.reporter.task(
+  using task = reporter.task(
     "writing the snapshot",
     sized.reduce((sum, { size }) => sum + size, 0),
   );
@@ -120,11 +132,15 @@ async function foldersOf(revision: Revision): Promise<CountedFolder[]> {
 }
 
 /** The trees and blobs of all the commits. */
-async function reachable(vault: Vault, commits: readonly RankedCommit[]): Promise<Set<string>> {
+async function reachable(
+  contents: Contents,
+  commits: readonly RankedCommit[],
+): Promise<Set<string>> {
   const ids = new Set<string>();
   for (let level = commits.map(({ tree_id }) => tree_id); level.length > 0;) {
-    const fresh = level.filter((id) => !ids.has(id) && ids.add(id));
-    const trees = await vault.trees(fresh);
+    const fresh = [...new Set(level).difference(ids)];
+    for (const id of fresh) ids.add(id);
+    const trees = await contents.trees(fresh);
     for (const { files } of trees) for (const { blob_id } of files.values()) ids.add(blob_id);
     level = trees.flatMap(({ dirs }) => [...dirs.values()]);
   }

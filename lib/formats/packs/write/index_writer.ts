@@ -38,11 +38,11 @@ export interface Step {
 export class IndexWriter {
   readonly #dataPacks = new Map<string, number>();
 
-  /** `placeOf` must know every blob and tree of the folders that are indexed. */
+  /** `locate` must know every blob and tree of the folders that are indexed. */
   constructor(
     private readonly vault: VaultFolder,
     private readonly dataPack: PackName,
-    private readonly placeOf: (id: string) => (Span & { pack: PackName }) | undefined,
+    private readonly locate: (id: string) => (Span & { pack: PackName }) | undefined,
   ) {
     this.#positionOf(dataPack);
   }
@@ -117,7 +117,7 @@ export class IndexWriter {
   }
 
   #at(id: string): At | undefined {
-    const place = this.placeOf(id);
+    const place = this.locate(id);
     return place && [this.#positionOf(place.pack), place.start, place.end - place.start];
   }
 

@@ -1,7 +1,7 @@
 import { pathToFileURL } from "node:url";
 import { ContaError } from "../../../base/errors.ts";
 import { counted, printable, quote } from "../../../base/text.ts";
-import type { Context } from "../../../cache/context.ts";
+import type { Services } from "../../../cache/services.ts";
 import { isInside } from "../../../disk/paths.ts";
 import { StagedFile } from "../../../disk/staging.ts";
 import type { Span } from "../../../net/headers.ts";
@@ -13,7 +13,7 @@ import { sign } from "../format/signatures.ts";
 import { TreeCodec } from "../format/trees.ts";
 import type { Keys } from "../keys.ts";
 import { byPath, changeOf } from "../read/diff.ts";
-import type { Place } from "../read/object_store.ts";
+import type { PackSpan } from "../read/object_store.ts";
 import { flatMap, rank, type RankedCommit } from "../read/queries.ts";
 import { Revision } from "../read/revision.ts";
 import { Trust } from "../read/trust.ts";
@@ -33,8 +33,8 @@ export interface PushOptions {
 }
 
 /** Commits `folder`. Resolves to the head's id, which is the old one if nothing has changed. */
-export async function push(context: Context, options: PushOptions): Promise<string> {
-  const { reporter } = context;
+export async function push(services: Services, options: PushOptions): Promise<string> {
+  const { reporter } = services;
   const { keys, signers } = options;
   if (isInside(options.vault, options.folder)) {
     throw new ContaError(
@@ -49,10 +49,10 @@ export async function push(context: Context, options: PushOptions): Promise<stri
     );
   }
   const local = depthFirst(scanFolder(options.folder, reporter));
-  using target = await VaultFolder.lock(context, options.vault, keys);
+  using target = await VaultFolder.lock(reporter, options.vault, keys);
   const self = target.signingKey.publicKey.fingerprint;
   using vault = await target.hasHead()
-    ? await Vault.open(context, options.vault, keys.cipher, { signers, self })
+    ? await Vault.open(services, options.vault, keys.cipher, { signers, self })
     : undefined;
   const parent = vault && new Revision(vault, await vault.select());
 
@@ -60,7 +60,7 @@ export async function push(context: Context, options: PushOptions): Promise<stri
   const listed = local.flatMap(({ path, files }) =>
     Array.from(files, ([name, { size }]) => ({ path: childPath(path, name), size }))
   );
-  using scratch = await StagedFile.scratch(target.place);
+  using scratch = await StagedFile.scratch(target.destination);
   const blobs = new BlobWriter(options.folder, keys, scratch);
   using task = reporter.task(
     `encrypting ${printable(options.folder)}`,
@@ -84,7 +84,7 @@ export async function push(context: Context, options: PushOptions): Promise<stri
     parent,
     new TreeCodec(keys.cipher),
   );
-  const history = parent ? rank(await parent.vault.commits.ancestry(parent.commit.id)) : [];
+  const history = parent ? rank(await parent.source.commits.ancestry(parent.commit.id)) : [];
   const { commit, envelope } = await makeCommit(
     target,
     folders[0].treeId,
@@ -113,9 +113,9 @@ export async function push(context: Context, options: PushOptions): Promise<stri
     }
   });
 
-  const older = new Map<string, Place>();
+  const older = new Map<string, PackSpan>();
   for (const { blob_id } of folders.flatMap(({ files }) => [...files.values()])) {
-    if (vault && !spans.has(blob_id)) older.set(blob_id, await vault.objects.placeOf(blob_id));
+    if (vault && !spans.has(blob_id)) older.set(blob_id, await vault.objects.locate(blob_id));
   }
   const index = new IndexWriter(target, pack, (id) => {
     const span = spans.get(id);
@@ -127,7 +127,7 @@ export async function push(context: Context, options: PushOptions): Promise<stri
   await target.publish([commit, ...history].map(({ id }) => id), true);
 
   const trust = vault?.trust ??
-    await Trust.load(context, pathToFileURL(options.vault), await keys.cipher.refPath(), []);
+    await Trust.load(services, pathToFileURL(options.vault), await keys.cipher.refPath(), []);
   if (!vault) trust.reset();
   trust.include(self);
   trust.sawHead(commit.id);

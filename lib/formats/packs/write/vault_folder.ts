@@ -1,17 +1,19 @@
 // A vault as its writer sees it: a local folder, locked, whose files appear in a safe order.
-import { createHash } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, renameSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { bestEffort, ContaError, UsageError } from "../../../base/errors.ts";
+import { ContaError, UsageError } from "../../../base/errors.ts";
+import type { Reporter } from "../../../base/reporter.ts";
 import { quote } from "../../../base/text.ts";
 import { VERSION } from "../../../base/version.ts";
-import type { Context } from "../../../cache/context.ts";
-import { hashFile } from "../../../disk/hash_file.ts";
 import { lockFolder, NO_LOCK } from "../../../disk/lock.ts";
-import { namesIn, OpenFile, statIfAny } from "../../../disk/open_file.ts";
+import { lstatIfAny, namesIn, OpenFile, statIfAny } from "../../../disk/open_file.ts";
+import { readBytesIfAny } from "../../../disk/read.ts";
 import { replaceFiles } from "../../../disk/replace.ts";
 import { StagedFile, sweep } from "../../../disk/staging.ts";
-import { type Place, writing } from "../../../disk/write.ts";
+import { type Destination, writing } from "../../../disk/write.ts";
+import { sha256Hex } from "../../../streams/digests.ts";
+import { requireText } from "../../../worktree/raw_names.ts";
+import { walk } from "../../../worktree/walk.ts";
 import { spacedJson } from "../format/canonical_json.ts";
 import { type Cipher, type Data, utf8 } from "../format/cipher.ts";
 import { type PackName, packPath, parsePackPath } from "../format/names.ts";
@@ -26,7 +28,7 @@ const WRITE_BYTES = 1024 * 1024;
 
 export class VaultFolder implements Disposable {
   /** Staging is outside `bare/`, all of which the manifest lists. */
-  readonly place: Place;
+  readonly destination: Destination;
   readonly #bareRoot: string;
   readonly #hashes = new Map<string, string>();
 
@@ -38,7 +40,7 @@ export class VaultFolder implements Disposable {
     private readonly manifest: Manifest | undefined,
     private readonly lock: Disposable,
   ) {
-    this.place = { folder: path, label: `to the vault ${quote(path)}` };
+    this.destination = { folder: path, label: `to the vault ${quote(path)}` };
     this.#bareRoot = manifest?.layout === "api-path"
       ? join(path, "api/vault/read", cipher.vaultId)
       : path;
@@ -49,7 +51,7 @@ export class VaultFolder implements Disposable {
   }
 
   static async lock(
-    { reporter }: Context,
+    reporter: Reporter,
     path: string,
     { cipher, signingKey }: Keys,
   ): Promise<VaultFolder> {
@@ -70,7 +72,7 @@ export class VaultFolder implements Disposable {
       reporter.warn(`locks do not work in ${quote(path)}: run one push at a time`);
     }
     await sweep(path);
-    const bytes = bestEffort(() => readFileSync(join(path, "manifest.json")));
+    const bytes = readBytesIfAny(join(path, "manifest.json"));
     const manifest = bytes && decode(Manifest, bytes, quote(join(path, "manifest.json")));
     // From the key instead of at random, so that a writer finds its own key file again.
     const keyId = `key-rnd-imm-${await cipher.fileId(
@@ -97,7 +99,7 @@ export class VaultFolder implements Disposable {
 
     const path = this.#at(await this.cipher.branchIndexPath());
     const head_ref_id = (await this.cipher.refPath()).slice("bare/refs/".length);
-    const stored = bestEffort(() => readFileSync(path));
+    const stored = readBytesIfAny(path);
     const index = stored &&
       decode(BranchIndex, await this.cipher.open(stored, "the branch index"), "the branch index");
     const branch = index?.branches.find((each) => each.head_ref_id === head_ref_id) ?? {
@@ -141,13 +143,10 @@ export class VaultFolder implements Disposable {
     name: Omit<PackName, "size">,
     fill: (zip: ZipWriter) => void | Promise<void>,
   ): Promise<PackName> {
-    using staged = await StagedFile.create(this.place);
-    const hash = createHash("sha256");
+    using staged = await StagedFile.create(this.destination);
     let [pending, pendingBytes]: [Uint8Array[], number] = [[], 0];
     const flush = (): void => {
-      const bytes = Buffer.concat(pending);
-      hash.update(bytes);
-      staged.write(bytes);
+      staged.write(Buffer.concat(pending));
       [pending, pendingBytes] = [[], 0];
     };
     const zip = new ZipWriter((bytes) => {
@@ -163,7 +162,6 @@ export class VaultFolder implements Disposable {
         `${quote(packPath(pack))} exists: another writer is at work. Run the command again.`,
       );
     }
-    this.#hashes.set(packPath(pack), hash.digest("hex"));
     return pack;
   }
 
@@ -175,7 +173,7 @@ export class VaultFolder implements Disposable {
   archive(pack: PackName): void {
     const [from, to] = [packPath(pack), packPath({ ...pack, folder: "archive" })];
     const target = this.#prepare(to);
-    writing(this.place, () => renameSync(this.#at(from), target));
+    writing(this.destination, () => renameSync(this.#at(from), target));
     const sha256 = this.#hashes.get(from);
     if (sha256) this.#hashes.set(to, sha256);
   }
@@ -189,15 +187,13 @@ export class VaultFolder implements Disposable {
     const objects = [{
       file_id: refPath,
       size: ref.length,
-      sha256: createHash("sha256").update(ref).digest("hex"),
+      sha256: await sha256Hex(ref),
     }];
     for (const file_id of this.#files().filter((path) => path !== refPath)) {
       using file = OpenFile.open(this.#at(file_id));
-      objects.push({
-        file_id,
-        size: file.stats.size,
-        sha256: this.#hashes.get(file_id) ?? (await hashFile(file, false)).sha256,
-      });
+      const sha256 = this.#hashes.get(file_id) ?? (await file.hash()).sha256;
+      if (parsePackPath(file_id)) this.#hashes.set(file_id, sha256);
+      objects.push({ file_id, size: file.stats.size, sha256 });
     }
     const manifest = {
       schema: "sgit_published_v1",
@@ -225,7 +221,7 @@ export class VaultFolder implements Disposable {
   }
 
   #prepare(path: string): string {
-    writing(this.place, () => mkdirSync(dirname(this.#at(path)), { recursive: true }));
+    writing(this.destination, () => mkdirSync(dirname(this.#at(path)), { recursive: true }));
     return this.#at(path);
   }
 
@@ -235,10 +231,9 @@ export class VaultFolder implements Disposable {
 
   /** Hidden files are temporaries, or a file manager's. */
   #files(): string[] {
-    const paths =
-      bestEffort(() => readdirSync(this.#at("bare"), { recursive: true, encoding: "utf8" })) ?? [];
-    return paths.map((path) => `bare/${path}`).filter((path) =>
-      !path.includes("/.") && statIfAny(this.#at(path))?.isFile()
-    );
+    if (!lstatIfAny(this.#at("bare"))) return [];
+    const entries = walk(this.#at("bare"), ({ name }) => name.startsWith("."));
+    return Array.from(entries, ({ path }) => `bare/${requireText(path)}`)
+      .filter((path) => statIfAny(this.#at(path))?.isFile());
   }
 }

@@ -13,13 +13,16 @@ export function decodeText(bytes: Uint8Array, name: string): string {
   );
 }
 
-export function readTextIfAny(path: string): string | undefined {
-  let bytes: Uint8Array;
+export function readBytesIfAny(path: string): Buffer<ArrayBuffer> | undefined {
   try {
-    bytes = readFileSync(path);
-  } catch (error) {
-    if (codeOf(error) === "ENOENT") return undefined;
-    throw new ContaError(`cannot read ${quote(path)}: ${causeOf(error)}`);
+    return readFileSync(path);
+  } catch (cause) {
+    if (codeOf(cause) === "ENOENT") return undefined;
+    throw new ContaError(`cannot read ${quote(path)}: ${causeOf(cause)}`, { cause });
   }
-  return decodeText(bytes, path);
+}
+
+export function readTextIfAny(path: string): string | undefined {
+  const bytes = readBytesIfAny(path);
+  return bytes && decodeText(bytes, path);
 }

@@ -1,5 +1,6 @@
 import { unescape } from "node:querystring";
 import { UsageError } from "../base/errors.ts";
+import { discard, type Transport } from "./transport.ts";
 
 /** A credential and the one host it is for. */
 export interface Token {
@@ -22,6 +23,24 @@ export function parseTokens(entries: readonly string[]): Token[] {
   });
 }
 
+/** Gives each request its own origin's credential, and no other. */
+export function withCredentials(inner: Transport, tokens: readonly Token[]): Transport {
+  return async (request) => {
+    // `fetch` refuses a URL that holds a login.
+    const url = new URL(request.url);
+    url.username = url.password = "";
+    const authorization = authorizationIn(request.url) ?? authorizationFor(url, tokens);
+    if (!authorization) return await inner({ ...request, url });
+
+    const reply = await inner({ ...request, url, headers: { ...request.headers, authorization } });
+    if (reply.status !== 401 || request.body) return { ...reply, realm: url.host };
+    // Hugging Face turns a bad token away even from public files.
+    await discard(reply);
+    const anonymous = await inner({ ...request, url });
+    return anonymous.status < 400 ? anonymous : { ...anonymous, realm: url.host };
+  };
+}
+
 /** The credential for `url`, if it would not cross a network in the clear. */
 export function authorizationFor(url: URL, tokens: readonly Token[]): string | undefined {
   const secure = url.protocol === "https:";
@@ -30,8 +49,7 @@ export function authorizationFor(url: URL, tokens: readonly Token[]): string | u
   return tokens.find(({ host }) => host === url.host || host === withPort)?.authorization;
 }
 
-/** `user:password@` in a URL, which `fetch` refuses to send itself. */
-export function authorizationIn(url: URL): string | undefined {
+function authorizationIn(url: URL): string | undefined {
   if (!url.username && !url.password) return undefined;
   return basic(`${unescape(url.username)}:${unescape(url.password)}`);
 }

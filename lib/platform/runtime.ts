@@ -1,0 +1,18 @@
+/** What a request sends. Each call of `stream` starts it afresh, so the request can be repeated. */
+export interface RequestBody {
+  size: number;
+  stream(): ReadableStream<Uint8Array>;
+}
+
+/** The few things that Deno and Bun do differently, behind one interface. */
+export interface Runtime {
+  /** An exclusive flock(2) on a file or folder, without waiting. Throws if it cannot be opened. */
+  tryLock(path: string): Disposable | "busy" | "unsupported";
+  /** `fetch` that leaves a `Content-Encoding` undecoded. `direct` passes by any proxy. */
+  fetch(
+    url: URL,
+    init: RequestInit & { headers: Record<string, string> },
+    body: RequestBody | undefined,
+    direct: boolean,
+  ): Promise<Response>;
+}

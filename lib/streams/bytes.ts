@@ -1,0 +1,50 @@
+/** How bytes move in conta. A chunk belongs to whoever received it, and its sender lets go of it. */
+export type ByteStream = ReadableStream<Uint8Array>;
+
+/** What `pipeThrough` takes. */
+export interface Filter {
+  writable: WritableStream<Uint8Array>;
+  readable: ByteStream;
+}
+
+/** A filter from a generator, for a step that gives many chunks for one and must not run ahead. */
+export function filterWith(step: (source: ByteStream) => AsyncIterable<Uint8Array>): Filter {
+  const { writable, readable } = new TransformStream<Uint8Array, Uint8Array>();
+  return { writable, readable: ReadableStream.from(step(readable)) };
+}
+
+/** Shows each chunk to `look` on its way through, and calls `atEnd` after the last. */
+export function observe(look: (chunk: Uint8Array) => void, atEnd?: () => void): Filter {
+  return new TransformStream({
+    transform(chunk, controller) {
+      look(chunk);
+      controller.enqueue(chunk);
+    },
+    flush: atEnd,
+  });
+}
+
+/** The end of a pipeline. Each chunk is freed once `write` has returned. */
+export function sink(write: (chunk: Uint8Array) => void = () => {}): WritableStream<Uint8Array> {
+  return new WritableStream({
+    write(chunk) {
+      write(chunk);
+      free(chunk);
+    },
+  });
+}
+
+export async function collect(source: ByteStream): Promise<Buffer<ArrayBuffer>> {
+  return Buffer.concat(await Array.fromAsync(source));
+}
+
+/** The memory of a chunk that shares it with no other. */
+export function ownBuffer({ buffer, byteLength }: Uint8Array): ArrayBuffer | undefined {
+  const isWhole = byteLength > 0 && buffer.byteLength === byteLength;
+  return isWhole && buffer instanceof ArrayBuffer ? buffer : undefined;
+}
+
+/** For a chunk's last owner. Left to the collector, spent chunks pile up past the memory limit. */
+export function free(chunk: Uint8Array): void {
+  ownBuffer(chunk)?.transfer(0);
+}

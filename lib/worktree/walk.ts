@@ -1,0 +1,54 @@
+// The one walk over a folder of the user's.
+import { lstatSync, readdirSync, type Stats } from "node:fs";
+import { causeOf, ContaError } from "../base/errors.ts";
+import { quoteRaw, type RawName, rawName, systemPath, unrepresentable } from "./raw_names.ts";
+
+export interface WalkEntry {
+  /** Below the root. */
+  path: RawName;
+  /** With the root before it. */
+  full: RawName;
+  name: RawName;
+  /** Of the entry itself, and never of what a link leads to. */
+  stats: Stats;
+}
+
+/**
+ * Everything below `root`, parents first and children in byte order. A link is reported and never
+ * followed, and a folder that cannot be read is an error. Nothing is left out but what `skip`
+ * picks, with all that is below it.
+ */
+export function* walk(root: string, skip?: (entry: WalkEntry) => boolean): Generator<WalkEntry> {
+  const top = rawName(root.replace(/\/+$/, ""));
+  // A stack instead of recursion, which would pass each entry up through every level.
+  const pending = childrenOf(top, "").reverse();
+  for (let entry = pending.pop(); entry; entry = pending.pop()) {
+    if (skip?.(entry)) continue;
+    yield entry;
+    if (!entry.stats.isDirectory()) continue;
+    for (const child of childrenOf(entry.full, `${entry.path}/`).reverse()) pending.push(child);
+  }
+}
+
+function childrenOf(folder: RawName, prefix: RawName): WalkEntry[] {
+  const reading = <T>(path: RawName, action: (path: string | Buffer) => T): T => {
+    const system = systemPath(path || "/");
+    try {
+      return action(system);
+    } catch (cause) {
+      throw new ContaError(`cannot read ${quoteRaw(path)}: ${causeOf(cause)}`, { cause });
+    }
+  };
+  const names = reading(folder, (path) => readdirSync(path, { encoding: "buffer" }))
+    .map((name) => Buffer.from(name).toString("latin1")).sort();
+  return names.flatMap((name, at) => {
+    const full = `${folder}/${name}`;
+    const stats = reading(full, (path) => lstatSync(path, { throwIfNoEntry: false }));
+    // Deno lists a name that is not UTF-8 with U+FFFD in it, which leads to nothing or to a neighbour.
+    if ((!stats || name === names[at - 1]) && name.includes(rawName("\ufffd"))) {
+      throw unrepresentable(full);
+    }
+    // One that has just been removed, such as another process's temporary, is simply not there.
+    return stats ? [{ path: prefix + name, full, name, stats }] : [];
+  });
+}
