@@ -1,7 +1,8 @@
-import { chmodSync, mkdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ignoring, UNWRITABLE } from "../base/errors.ts";
 import { isHex, quote } from "../base/text.ts";
+import { removeFile } from "../disk/cleanup.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
 import { Receipts } from "../disk/receipts.ts";
 import { type Destination, writing } from "../disk/write.ts";
@@ -87,7 +88,7 @@ export class Cache {
   #writeRecord(area: Area, name: string, text: string): void {
     ignoring(UNWRITABLE, () => {
       const path = join(this.prepare(area).folder, name);
-      rmSync(path, { force: true });
+      removeFile(path);
       writeFileSync(path, text, { flag: "wx" });
     });
   }

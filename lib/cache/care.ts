@@ -1,12 +1,11 @@
 // `cache verify` and `cache prune`, over the items that each format lists.
-import { rmSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { mapAll } from "../base/concurrency.ts";
 import { causeOf, ContaError, DataError, ignore, throwIfAny } from "../base/errors.ts";
 import type { Reporter, Task } from "../base/reporter.ts";
 import { isHex, printable, quote } from "../base/text.ts";
-import { removeIfPossible } from "../disk/cleanup.ts";
+import { removeFile, removeIfPossible } from "../disk/cleanup.ts";
 import { lockFile } from "../disk/lock.ts";
 import { lstatIfAny, namesIn, statIfAny } from "../disk/open_file.ts";
 import { isAbandoned, StagedTree, sweep } from "../disk/staging.ts";
@@ -48,7 +47,7 @@ async function remove(cache: Cache, item: Item, dryRun = false): Promise<boolean
       : undefined;
     trash?.discard(path);
     try {
-      rmSync(path, { force: true });
+      removeFile(path);
     } catch (error) {
       throw new ContaError(`cannot remove ${quote(path)}: ${causeOf(error)}`);
     }

@@ -1,5 +1,5 @@
-import { rmSync } from "node:fs";
-import { ignoring, UNWRITABLE } from "../base/errors.ts";
+import { rmSync, unlinkSync } from "node:fs";
+import { ABSENT, ignoring, UNWRITABLE } from "../base/errors.ts";
 
 const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 };
 const temporary = new Set<string>();
@@ -30,10 +30,14 @@ export function removeTemporaries(): void {
 
 /** For what is conta's own and of no more use: if it has to stay, a later run removes it. */
 export function removeIfPossible(path: string): void {
-  ignoring(
-    [...UNWRITABLE, "ENOTEMPTY", "EBUSY"],
-    () => rmSync(path, { recursive: true, force: true }),
-  );
+  // Bun's `rmSync` reports a refusal as EFAULT.
+  const refusals = [...UNWRITABLE, "ENOTEMPTY", "EBUSY", "EFAULT"];
+  ignoring(refusals, () => rmSync(path, { recursive: true, force: true }));
+}
+
+/** One that is not there is no failure. */
+export function removeFile(path: string): void {
+  ignoring(ABSENT, () => unlinkSync(path));
 }
 
 /** For the command line only: a program that uses the library owns its signals. */

@@ -1,11 +1,11 @@
-import { readFileSync, rmSync, type Stats, writeFileSync } from "node:fs";
+import { readFileSync, type Stats, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
 import type { Task } from "../base/reporter.ts";
 import { isCount, isHex, isRecord, parseJsonIfValid } from "../base/text.ts";
 import { type Codec, RAW } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
-import { removeIfPossible } from "./cleanup.ts";
+import { removeFile, removeIfPossible } from "./cleanup.ts";
 import { fingerprint, namesIn, OpenFile, statIfAny } from "./open_file.ts";
 
 /** File systems keep times in steps of up to 2 s, and an edit within a step leaves no trace. */
@@ -155,7 +155,7 @@ export class Receipts {
     const receipt: Receipt = { subject, sha1, sha256, size, fingerprint, takenAtMs, placed };
     ignoring(UNWRITABLE, () => {
       this.prepareFolder();
-      rmSync(target, { force: true });
+      removeFile(target);
       writeFileSync(target, JSON.stringify(receipt), { flag: "wx", mode: 0o644 });
     });
   }

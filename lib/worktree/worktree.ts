@@ -1,7 +1,8 @@
 // The one rule for replacing and removing a user's files: the only copy is never destroyed.
-import { chmodSync, readdirSync, realpathSync, rmdirSync, rmSync, type Stats } from "node:fs";
+import { chmodSync, readdirSync, realpathSync, rmdirSync, type Stats } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { ContaError, ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
+import { removeFile } from "../disk/cleanup.ts";
 import { fingerprint, lstatIfAny, OpenFile, statIfAny } from "../disk/open_file.ts";
 import { StagedFile, StagedTree, sweep } from "../disk/staging.ts";
 import { destinationOf, writing } from "../disk/write.ts";
@@ -121,7 +122,7 @@ export class Worktree {
         : undefined;
       const removed = await this.#ifExpendable(path, () => {
         trash?.discard(path);
-        writing(destination, () => rmSync(path, { force: true }));
+        writing(destination, () => removeFile(path));
       });
       if (!removed) return false;
     }
@@ -168,7 +169,7 @@ export class Worktree {
   #removeObstacle(path: string): Promise<boolean> {
     return this.#ifExpendable(path, () => {
       if (!lstatIfAny(path)?.isDirectory()) {
-        writing(destinationOf(path), () => rmSync(path, { force: true }));
+        writing(destinationOf(path), () => removeFile(path));
       }
     });
   }

@@ -121,7 +121,7 @@ async function terminal(w, command) {
 }
 
 e2e("a terminal shows progress with speed and time left, and keeps only the result", async (w) => {
-  const large = blob(`long-${"name".repeat(30)}`, 2 << 20);
+  const large = blob(`long-${"name".repeat(30)}`, 3 << 20);
   const { promise, resolve } = Promise.withResolvers();
   w.store([large]).data.script = () => ({
     pace: [32_768, 50],

@@ -1,7 +1,7 @@
-import { rmSync } from "node:fs";
 import { ContaError, DataError, DiskError } from "../../base/errors.ts";
 import { formatSize, formatTimestamp, indented } from "../../base/text.ts";
 import { fillCache, type Miss } from "../../cache/fill.ts";
+import { removeFile } from "../../disk/cleanup.ts";
 import { Content } from "../../disk/content.ts";
 import { NO_LOCK } from "../../disk/lock.ts";
 import { StagedFile } from "../../disk/staging.ts";
@@ -130,7 +130,7 @@ async function receive(job: Job, body: ByteStream, reply: Reply): Promise<Fetche
   using meta = await stageManifest(job, manifest);
   const path = store.prepare(store.blobPath(key, extensionOf(text)));
   for (const old of store.blobPaths(key).filter((other) => other !== path)) {
-    writing(store.staging, () => rmSync(old, { force: true }));
+    writing(store.staging, () => removeFile(old));
   }
   const content = await blob.publishContent(path, digests);
   job.cache.receipts.recordPlaced(path, digests);

@@ -1,10 +1,11 @@
 // The on-disk form of the shared cache. conta adds no file and no key of its own to it.
-import { mkdirSync, rmSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { ContaError, DiskError, ignoring } from "../../base/errors.ts";
 import type { Reporter } from "../../base/reporter.ts";
 import { isHex, quote } from "../../base/text.ts";
 import type { Cache } from "../../cache/cache.ts";
+import { removeFile } from "../../disk/cleanup.ts";
 import type { Lock } from "../../disk/lock.ts";
 import { namesIn, OpenFile, statIfAny } from "../../disk/open_file.ts";
 import { type Destination, writing } from "../../disk/write.ts";
@@ -107,7 +108,7 @@ export class UrlStore {
   /** Whether there was anything. The blob goes first: Julia serves one that has no manifest. */
   remove(key: string): boolean {
     const paths = [...this.blobPaths(key), this.manifestPath(key)].filter(statIfAny);
-    for (const path of paths) writing(this.staging, () => rmSync(path, { force: true }));
+    for (const path of paths) writing(this.staging, () => removeFile(path));
     return paths.length > 0;
   }
 }
