@@ -1,7 +1,8 @@
 import { join, resolve } from "node:path";
-import { UsageError } from "./base/errors.ts";
+import { messageOf, UsageError } from "./base/errors.ts";
 import { quote } from "./base/text.ts";
 import { BUILT_IN_ENTRY_POINTS } from "./client/entry_points.ts";
+import { statIfAny } from "./disk/open_file.ts";
 
 export interface Config {
   /** `meta.json` URLs or local paths, in order. */
@@ -43,7 +44,7 @@ export function configFromEnv(
   env: Environment = process.env,
   overrides: Partial<Config> = {},
 ): Config {
-  const read = (name: string): string | undefined => env[name]?.trim() || undefined;
+  const read = (name: string): string | undefined => readVariable(env, name);
   const list = (name: string, separator: string | RegExp): string[] =>
     (read(name) ?? "").split(separator).map((item) => item.trim()).filter(Boolean);
 
@@ -56,11 +57,12 @@ export function configFromEnv(
     const given = quote(read("CONTA_TIMEOUT") ?? "");
     throw new UsageError(`CONTA_TIMEOUT is ${given}: set it to a number of seconds, such as 15`);
   }
+  const urlCacheRoot = overrides.urlCacheRoot ?? read("EARTHSCIDATADIR");
   const hfToken = read("HF_TOKEN");
   return {
     entryPoints: overrides.entryPoints ??
       (read("CONTA_INDEX") ? list("CONTA_INDEX", ",") : BUILT_IN_ENTRY_POINTS),
-    cache: resolve(overrides.cache ?? read("CONTA_CACHE") ?? defaultCache(read)),
+    cache: faithful(resolve(overrides.cache ?? read("CONTA_CACHE") ?? defaultCache(read))),
     compressedCache: overrides.compressedCache ?? read("CONTA_COMPRESSED_CACHE") !== "0",
     searchPaths: (overrides.searchPaths ?? list("CONTA_SEARCH_PATHS", ":")).map((p) => resolve(p)),
     offline: overrides.offline ?? YES.test(offline),
@@ -70,7 +72,7 @@ export function configFromEnv(
       [...list("CONTA_AUTH_TOKENS", ";"), ...(hfToken ? [`${hfToken}@huggingface.co`] : [])],
     noProxy: overrides.noProxy ?? list(read("no_proxy") ? "no_proxy" : "NO_PROXY", /[,\s]/),
     objectRepositories: overrides.objectRepositories ?? list("CONTA_OBJECTS", ","),
-    urlCacheRoot: overrides.urlCacheRoot ?? read("EARTHSCIDATADIR"),
+    urlCacheRoot: urlCacheRoot && faithful(resolve(urlCacheRoot)),
     urlCacheOffline: overrides.urlCacheOffline ?? YES.test(read("EARTHSCI_OFFLINE") ?? ""),
     revalidateFiles: overrides.revalidateFiles ?? !NO.test(read("EARTHSCI_REVALIDATE_FILE") ?? ""),
     s3Region: overrides.s3Region ?? read("EARTHSCI_S3_REGION") ?? read("AWS_REGION") ?? "us-east-2",
@@ -78,9 +80,25 @@ export function configFromEnv(
   };
 }
 
+function readVariable(env: Environment, name: string): string | undefined {
+  try {
+    return env[name]?.trim() || undefined;
+  } catch (cause) {
+    if (!/valid unicode/.test(messageOf(cause))) throw cause;
+    throw new UsageError(`${name} is not UTF-8: give it a value that is`, { cause });
+  }
+}
+
 export function parseJobs(text: string, setting: string): number {
   if (/^[1-9]\d*$/.test(text)) return Number(text);
   throw new UsageError(`${setting} is ${quote(text)}: give a whole number of at least 1`);
+}
+
+/** The runtime has put U+FFFD in place of bytes that are not UTF-8, which would name another folder. */
+function faithful(path: string): string {
+  const [garbled] = /^.*\ufffd[^/]*/s.exec(path) ?? [];
+  if (!garbled || statIfAny(garbled)) return path;
+  throw new UsageError(`${quote(garbled)} is not UTF-8: keep the cache in a folder whose path is`);
 }
 
 function defaultCache(read: (name: string) => string | undefined): string {

@@ -12,9 +12,27 @@ export function unicodeEscape(unit: string): string {
   return `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
 }
 
-/** Foreign text inside a message. */
+/** Foreign text inside a message. A URL that was given in the wrong place may hold a secret. */
 export function quote(text: string): string {
-  return `"${printable(text)}"`;
+  const isUrl = /^\s*[a-z][a-z0-9+.-]*:\/\//i.test(text);
+  return `"${printable(isUrl ? withoutLogin(withoutQueryValues(text)) : text)}"`;
+}
+
+export function withoutLogin(url: string): string {
+  return url.replace(/\/\/[^/]*@/, "//");
+}
+
+/** Any value in a query or a fragment may be a secret, and so may a word that stands alone there. */
+export function withoutQueryValues(url: string): string {
+  return url.replace(
+    /[?#].*/s,
+    (rest) =>
+      rest.replace(/([?&#])([^&#]*)/g, (whole, separator: string, part: string) => {
+        if (/^#bytes=[\d-]*$/.test(whole)) return whole;
+        // Base64 ends in "=", which would make a bare token pass for a name.
+        return separator + (/^[^=]*=(?=[^=])/.exec(part)?.[0] ?? "");
+      }),
+  );
 }
 
 export function indented(lines: readonly string[]): string {

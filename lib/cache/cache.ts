@@ -21,6 +21,7 @@ export type Area =
   | "objects"
   | "packs"
   | "receipts"
+  | "redirects"
   | "tmp"
   | "trust"
   | "urls"
@@ -65,13 +66,12 @@ export class Cache {
 
   /** The SHA-1 last seen with this SHA-256. Only a hint: hashing that file settles it. */
   sha1For(sha256: string): string | undefined {
-    using file = OpenFile.tryOpen(this.path("names", sha256));
-    const sha1 = file?.read(0, 40).toString();
+    const sha1 = this.readRecord("names", sha256);
     return isHex(sha1, 40) ? sha1 : undefined;
   }
 
   noteBlobUse({ sha1, sha256 }: Digests): void {
-    if (this.sha1For(sha256) !== sha1) this.#writeRecord("names", sha256, sha1);
+    if (this.sha1For(sha256) !== sha1) this.writeRecord("names", sha256, sha1);
     this.noteUse(sha1);
   }
 
@@ -81,11 +81,21 @@ export class Cache {
       utimesSync(this.path("used", key), new Date(), new Date());
       return true;
     });
-    if (!wasTouched) this.#writeRecord("used", key, "");
+    if (!wasTouched) this.writeRecord("used", key, "");
+  }
+
+  /** Whether conta has used the blob of this name. Otherwise 40 hex digits could be a commit's id. */
+  hasUsed(sha1: string): boolean {
+    return statIfAny(this.path("used", sha1)) !== undefined;
+  }
+
+  readRecord(area: Area, name: string): string | undefined {
+    using file = OpenFile.tryOpen(this.path(area, name));
+    return file?.read(0, Math.min(file.stats.size, 256)).toString();
   }
 
   /** A record can be made again, and a hit must not depend on a write. */
-  #writeRecord(area: Area, name: string, text: string): void {
+  writeRecord(area: Area, name: string, text: string): void {
     ignoring(UNWRITABLE, () => {
       const path = join(this.prepare(area).folder, name);
       removeFile(path);

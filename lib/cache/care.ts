@@ -8,8 +8,9 @@ import { isHex, printable, quote } from "../base/text.ts";
 import { removeFile, removeIfPossible } from "../disk/cleanup.ts";
 import { lockFile } from "../disk/lock.ts";
 import { lstatIfAny, namesIn, statIfAny } from "../disk/open_file.ts";
-import { isAbandoned, StagedTree, sweep } from "../disk/staging.ts";
-import { type Cache, SHARED_INDEX } from "./cache.ts";
+import { StagedTree } from "../disk/staging.ts";
+import { isAbandoned, sweep } from "../disk/temporaries.ts";
+import type { Cache } from "./cache.ts";
 
 /** Something in the cache that is kept or removed whole. */
 export interface Item {
@@ -26,7 +27,7 @@ export interface Item {
 }
 
 /** How the existing clients name a file that they are downloading. */
-export const THEIR_PARTIAL = /^([0-9a-f]{40}(\.gz)?|index-1\.json)\.partial\.\d+-[0-9a-f]{8}$/;
+const THEIR_PARTIAL = /^([0-9a-f]{40}(\.gz)?|index-1\.json)\.partial\.\d+-[0-9a-f]{8}$/;
 
 async function isSound(item: Item, task?: Task): Promise<boolean> {
   return await item.isSound(task).catch(ignore(DataError)) ?? false;
@@ -127,11 +128,8 @@ async function sweepRecords(
     // Releasing a lock removes its file.
     using _lock = await lockFile(cache.path("locks", name), { patienceMs: 0 });
   }
-  removeWhere(
-    cache.root,
-    (name, path) =>
-      THEIR_PARTIAL.test(name) ? isAbandoned(path) : indexesToo && name === SHARED_INDEX,
-  );
+  removeWhere(cache.root, (name, path) => THEIR_PARTIAL.test(name) && isAbandoned(path));
+  removeWhere(cache.path("redirects"), (name) => !keys.has(name));
   removeWhere(cache.path("indexes"), () => indexesToo);
   removeWhere(cache.path("used"), (name) => !keys.has(name));
   removeWhere(

@@ -1,7 +1,7 @@
 // The one way into a cache: lock, look again, sweep, try the sources, publish.
 import { DiskError, ignoring } from "../base/errors.ts";
 import { type Lock, lockFile } from "../disk/lock.ts";
-import { sweep } from "../disk/staging.ts";
+import { sweep } from "../disk/temporaries.ts";
 import type { Destination } from "../disk/write.ts";
 import { download, type Wanted } from "../net/download.ts";
 import type { Network } from "../net/network.ts";

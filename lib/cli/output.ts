@@ -3,6 +3,7 @@ import { closeSync, openSync } from "node:fs";
 import { resolve } from "node:path";
 import { ContaError, UsageError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
+import { letSignalsKill } from "../disk/cleanup.ts";
 import { statIfAny } from "../disk/open_file.ts";
 import { destinationOf, writeAll, writing } from "../disk/write.ts";
 import { type ByteStream, sink } from "../streams/bytes.ts";
@@ -31,6 +32,7 @@ export async function writeStream(bytes: ByteStream, output: string | undefined)
   if (output === undefined && isTerminal(1)) return await bytes.pipeTo(sink(writeText));
   if (output === undefined || output === "-") return await bytes.pipeTo(sink(writeOut));
   const destination = destinationOf(output);
+  letSignalsKill();
   using scope = new DisposableStack();
   const fd = scope.adopt(writing(destination, () => openSync(output, "a")), closeSync);
   await bytes.pipeTo(sink((chunk) => writing(destination, () => writeAll(fd, chunk))));

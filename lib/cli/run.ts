@@ -1,9 +1,20 @@
-import { causeOf, ManyErrors, messageOf, NotListedError, UsageError } from "../base/errors.ts";
+import { statSync } from "node:fs";
+import {
+  causeOf,
+  ContaError,
+  ignoring,
+  ManyErrors,
+  messageOf,
+  NotListedError,
+  UsageError,
+} from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
 import { createServices } from "../cache/services.ts";
 import { type Config, configFromEnv, parseJobs } from "../config.ts";
 import { removeTemporaries, removeTemporariesOnSignals } from "../disk/cleanup.ts";
+import { statIfAny } from "../disk/open_file.ts";
+import { argumentsWereText } from "../platform/processes.ts";
 import { checkOperands, parseArguments } from "./arguments.ts";
 import { StderrReporter } from "./stderr.ts";
 import { ClosedPipe, printLines } from "./stdout.ts";
@@ -36,9 +47,16 @@ async function dispatch(args: readonly string[], reporter: StderrReporter): Prom
     return printLines([help]);
   }
   checkOperands(command, operands);
+  // The runtime has put U+FFFD in place of such bytes, which would name another file.
+  const garbled = args.find((arg) => arg.includes("\ufffd"));
+  if (garbled && !argumentsWereText()) {
+    throw new UsageError(`the argument ${quote(garbled)} is not UTF-8: use a name that is`);
+  }
   if (options.has("verbose")) reporter.level = "verbose";
   if (options.has("quiet")) reporter.level = "quiet";
   for (const folder of options.get("directory") ?? []) enter(folder);
+
+  if (!PATHLESS.test(command.name) || options.has("output")) requireUsableFolder();
 
   const value = (name: string): string | undefined => options.get(name)?.at(-1);
   const jobs = value("jobs");
@@ -57,6 +75,18 @@ async function dispatch(args: readonly string[], reporter: StderrReporter): Prom
     services: () => createServices(readConfig(), reporter),
     reporter,
   });
+}
+
+/** The commands that, without `-o`, touch nothing in the working directory. */
+const PATHLESS = /^(get|path|search|refresh|fetch|completions|cache .*)$/;
+
+function requireUsableFolder(): void {
+  const spelling = ignoring(Error, () => process.cwd());
+  if (spelling && statIfAny(spelling)?.ino === statSync(".").ino) return;
+  if (spelling && !spelling.includes("\ufffd")) return;
+  throw new ContaError(
+    "the working directory is gone, or its path is not UTF-8: rename it, or work in another",
+  );
 }
 
 function enter(folder: string): void {

@@ -1,6 +1,7 @@
 import { fstatSync } from "node:fs";
 import { codeOf, ignoring } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
+import { letSignalsKill } from "../disk/cleanup.ts";
 import { diskError, writeAll } from "../disk/write.ts";
 
 /** The reader has all it wants, as `head` does. That ends the command, and is no failure. */
@@ -8,6 +9,7 @@ export class ClosedPipe extends Error {}
 
 /** By descriptor, because `process.stdout` is slower and loses what is queued on exit. */
 export function writeOut(bytes: Uint8Array): void {
+  letSignalsKill();
   try {
     writeAll(1, bytes);
   } catch (error) {

@@ -17,6 +17,16 @@ const PACK_READ: Option[] = [
   { name: "at", value: "COMMIT", help: "read this commit instead of the head" },
   SIGNER,
 ];
+const ALLOW_SECRETS: Option = {
+  name: "allow-secrets",
+  help: "publish keys, credentials and what links out of the folder lead to",
+};
+const OUTPUT: Option = {
+  name: "output",
+  short: "o",
+  value: "FILE",
+  help: 'write FILE ("-" for stdout) instead',
+};
 const HASH = "0e7c…";
 const VAULT = "https://example.org/vault";
 
@@ -88,7 +98,9 @@ export const SECTIONS: Record<string, Command[]> = {
       },
       { name: "mirror", value: "URL", help: "try URL if the first fails; may be repeated" },
       { name: "loader", value: "NAME", help: "record NAME as the manifest's source_loader" },
-      { name: "output", short: "o", value: "FILE", help: 'write FILE ("-" for stdout) instead' },
+      { name: "keep-query", help: "show and record the URL's query, which may hold a secret" },
+      { name: "allow-html", help: "accept a web page that a redirect leads to" },
+      OUTPUT,
       json("the manifest, path and outcome"),
       { name: "forget", help: "remove the entries of the URLs, or those of --loader and --before" },
       {
@@ -150,6 +162,7 @@ export const SECTIONS: Record<string, Command[]> = {
       { name: "no-gzip", help: "make no gzip companions" },
       { name: "zstd", help: "also make zstd companions, which conta prefers" },
       { name: "pins", value: "FILE", help: "add or update their lines in this pin list" },
+      ALLOW_SECRETS,
     ],
     example: "conta ingest models ../models-data scenes/",
     load: async () => (await import("./commands/ingest.ts")).ingest,
@@ -198,6 +211,7 @@ export const SECTIONS: Record<string, Command[]> = {
     operands: ["<repository>", "<path>"],
     summary: "add a file or folder to an object repository",
     details: "Readers put the repository's URL or folder in CONTA_OBJECTS.",
+    options: [ALLOW_SECRETS],
     example: "conta object put ../objects dataset/",
     load: async () => (await import("./commands/object.ts")).put,
   }],
@@ -215,6 +229,7 @@ export const SECTIONS: Record<string, Command[]> = {
     options: [
       KEY_FILE,
       { name: "message", short: "m", value: "TEXT", help: "describe the commit" },
+      { name: "force", help: "replace the vault's files, even if others have pushed since" },
       SIGNER,
     ],
     example: 'conta pack push --key-file vault.key vault/ data/ -m "week 41"',
@@ -237,7 +252,7 @@ export const SECTIONS: Record<string, Command[]> = {
     name: "pack cat",
     operands: ["<vault>", "<path>"],
     summary: "write one file to stdout",
-    options: PACK_READ,
+    options: [...PACK_READ, OUTPUT],
     example: `conta pack cat ${VAULT} raw/c09/meta.json`,
     load: async () => (await import("./commands/pack_read.ts")).cat,
   }, {

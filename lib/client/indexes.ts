@@ -28,7 +28,7 @@ export interface IndexSettings {
 }
 
 /** A cached index that cannot be read counts as none, since it can be fetched again. */
-function readIndexFile(path: string, isLocal: boolean): IndexFile | undefined {
+export function readIndexFile(path: string, isLocal: boolean): IndexFile | undefined {
   const bytes = ignoring([...UNREACHABLE, "EISDIR"], () => readFileSync(path));
   return bytes && ignoring(DataError, () => ({ bytes, index: new Index(bytes, isLocal) }));
 }
@@ -55,10 +55,12 @@ export class Indexes {
     this.#unasked = settings.entryPoints.map((text) => ({ url: entryPointUrl(text) }));
     const identity = this.#unasked.map(({ url }) => url.href).join("\n");
     const name = createHash("sha256").update(identity).digest("hex").slice(0, 32);
+    const shared = join(cache.root, SHARED_INDEX);
+    // A file of that name that is no index is someone else's.
+    const usesShared = identity === BUILT_IN_ENTRY_POINTS.join("\n") &&
+      (!statIfAny(shared) || readIndexFile(shared, false) !== undefined);
     this.#paths = {
-      remote: identity === BUILT_IN_ENTRY_POINTS.join("\n")
-        ? join(cache.root, SHARED_INDEX)
-        : cache.path("indexes", `${name}.json`),
+      remote: usesShared ? shared : cache.path("indexes", `${name}.json`),
       // The name records where it came from, since only a local index may name local files.
       local: cache.path("indexes", `${name}.local.json`),
     };

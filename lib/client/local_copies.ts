@@ -68,12 +68,13 @@ export class LocalCopies {
       if (!(error instanceof DataError)) throw error;
       this.reporter.warn(`${quote(file.path)} is damaged, and is not used`);
       // The existing clients would serve it unchecked.
-      if (inCache && file.isStillAtPath()) removeIfPossible(file.path);
+      if (inCache && this.cache.hasUsed(sha1) && file.isStillAtPath()) removeIfPossible(file.path);
     }
   }
 
   async #expand(file: OpenFile, codec: Codec, sha1: string): Promise<Content> {
-    const { StagedFile, sweep } = await import("../disk/staging.ts");
+    const { StagedFile } = await import("../disk/staging.ts");
+    const { sweep } = await import("../disk/temporaries.ts");
     const destination = this.cache.prepare("tmp");
     await sweep(destination.folder);
     using staged = await StagedFile.create(destination, { mode: 0o444 });

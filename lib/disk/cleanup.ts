@@ -1,27 +1,59 @@
 import { rmSync, unlinkSync } from "node:fs";
 import { ABSENT, ignoring, UNWRITABLE } from "../base/errors.ts";
+import { ignoresSignal } from "../platform/processes.ts";
 
 const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 };
 const temporary = new Set<string>();
 let handlesSignals = false;
+let listeners: [signal: string, listener: () => void][] | undefined;
+let isListening = false;
 
-const listeners = Object.entries(SIGNALS).map(([signal, number]) => ({
-  signal,
-  listener(): void {
-    removeTemporaries();
-    listen("off");
-    // Dying of the signal itself tells a shell or Make to stop as well.
-    process.kill(process.pid, signal);
-    setTimeout(() => process.exit(128 + number), 100);
-  },
-}));
-// Ignored, so that a file size limit fails the write instead of killing the process.
-listeners.push({ signal: "SIGXFSZ", listener() {} });
+function dieOf(signal: string, number: number): void {
+  removeTemporaries();
+  listen(false);
+  // Dying of the signal itself tells a shell or Make to stop as well.
+  process.kill(process.pid, signal);
+  // That may take a moment, in which no other task must run and stage something new.
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500);
+  process.exit(128 + number);
+}
 
-function listen(action: "on" | "off"): void {
-  if (handlesSignals) {
-    listeners.forEach(({ signal, listener }) => process[action](signal, listener));
-  }
+function listen(wanted: boolean): void {
+  if (!handlesSignals || wanted === isListening) return;
+  isListening = wanted;
+  listeners ??= makeListeners();
+  for (const [signal, listener] of listeners) process[wanted ? "on" : "off"](signal, listener);
+}
+
+function makeListeners(): [signal: string, listener: () => void][] {
+  const signals = Object.entries(SIGNALS);
+  const ignored = signals.filter(([, number]) => ignoresSignal(number)).map(([signal]) => signal);
+  // Deno takes over all three signals with its first listener, and would undo what nohup did.
+  // SIGXFSZ is ignored so that a file size limit fails the write instead of killing the process.
+  for (const signal of [...ignored, "SIGXFSZ"]) process.on(signal, () => {});
+  return signals.filter(([signal]) => !ignored.includes(signal))
+    .map(([signal, number]) => [signal, () => dieOf(signal, number)]);
+}
+
+/** For the command line only: a program that uses the library owns its signals. */
+export function removeTemporariesOnSignals(): void {
+  handlesSignals = true;
+}
+
+/** Call before a write that may block, as one to a full pipe does: a handler would never run. */
+export function letSignalsKill(): void {
+  if (temporary.size === 0) listen(false);
+}
+
+/** Has `path` removed if a signal ends the process before the result is disposed. */
+export function markTemporary(path: string): Disposable {
+  listen(true);
+  temporary.add(path);
+  return { [Symbol.dispose]: () => void temporary.delete(path) };
+}
+
+export function isOwnTemporary(path: string): boolean {
+  return temporary.has(path);
 }
 
 export function removeTemporaries(): void {
@@ -38,27 +70,4 @@ export function removeIfPossible(path: string): void {
 /** One that is not there is no failure. */
 export function removeFile(path: string): void {
   ignoring(ABSENT, () => unlinkSync(path));
-}
-
-/** For the command line only: a program that uses the library owns its signals. */
-export function removeTemporariesOnSignals(): void {
-  handlesSignals = true;
-}
-
-/**
- * Has `path` removed if a signal ends the process before the result is disposed. The handlers
- * exist only meanwhile, since one would never run while a write to a full pipe blocks.
- */
-export function markTemporary(path: string): Disposable {
-  if (temporary.size === 0) listen("on");
-  temporary.add(path);
-  return {
-    [Symbol.dispose]() {
-      if (temporary.delete(path) && temporary.size === 0) listen("off");
-    },
-  };
-}
-
-export function isOwnTemporary(path: string): boolean {
-  return temporary.has(path);
 }

@@ -1,9 +1,20 @@
-import { closeSync, constants, fstatSync, openSync, utimesSync } from "node:fs";
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  openSync,
+  readFileSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
+import { join } from "node:path";
 import { sleep } from "../base/concurrency.ts";
-import { ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
+import { codeOf, ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
 import { runtime } from "../platform/mod.ts";
 import { markTemporary, removeIfPossible } from "./cleanup.ts";
 import { statIfAny } from "./open_file.ts";
+import { isAbandoned, keepFresh, temporaryName, writerHasEnded } from "./temporaries.ts";
+import { destinationOf, diskError } from "./write.ts";
 
 const POLL_MS = 20;
 const BEAT_MS = 100;
@@ -26,6 +37,9 @@ export interface LockOptions {
 /** Stands in where locks do not work. A lock only saves traffic, so the job goes on without. */
 export const NO_LOCK: Lock = { beat() {}, [Symbol.dispose]() {} };
 
+/** So that a wait for another job of this process is neither announced nor given up on. */
+const heldHere = new Set<string>();
+
 /** Takes the flock on the file `path`. Undefined if its holder stays still for too long. */
 export async function lockFile(path: string, options: LockOptions): Promise<Lock | undefined> {
   const { tryLock } = await runtime();
@@ -33,6 +47,7 @@ export async function lockFile(path: string, options: LockOptions): Promise<Lock
   let { onWait } = options;
   let lastBeat = { mtimeMs: NaN, seenAt: started };
   while (true) {
+    while (heldHere.has(path)) await sleep(POLL_MS);
     using scope = new DisposableStack();
     const fd = ignoring(
       UNWRITABLE,
@@ -59,6 +74,8 @@ export async function lockFile(path: string, options: LockOptions): Promise<Lock
 }
 
 function held(path: string, scope: DisposableStack, keepFile = false): Lock {
+  heldHere.add(path);
+  scope.defer(() => heldHere.delete(path));
   if (!keepFile) {
     scope.use(markTemporary(path));
     scope.defer(() => removeIfPossible(path));
@@ -74,6 +91,9 @@ function held(path: string, scope: DisposableStack, keepFile = false): Lock {
   };
 }
 
+/** Stands in a folder while it is locked, on a file system whose flock excludes nobody. */
+export const FOLDER_LOCK = ".conta-lock";
+
 /**
  * Takes the flock on a folder itself, which leaves no file to commit or upload by mistake. It
  * guards a read followed by a write, so it waits for as long as the holder lives.
@@ -81,9 +101,35 @@ function held(path: string, scope: DisposableStack, keepFile = false): Lock {
 export async function lockFolder(path: string, onWait: () => void): Promise<Disposable> {
   const { tryLock } = await runtime();
   for (let polls = 0;; polls++) {
-    const lock = tryLock(path);
-    if (lock !== "busy") return lock === "unsupported" ? NO_LOCK : lock;
+    let lock: ReturnType<typeof tryLock> | undefined = tryLock(path);
+    if (typeof lock === "object") {
+      // A lock that works is refused to a second asker.
+      const second = tryLock(path);
+      if (second === "busy") return lock;
+      for (const each of [lock, second]) if (typeof each === "object") each[Symbol.dispose]();
+    }
+    lock = lock === "busy" ? undefined : tryLockByFile(join(path, FOLDER_LOCK));
+    if (lock) return lock;
     if (polls === ANNOUNCE_AFTER_MS / POLL_MS) onWait();
     await sleep(POLL_MS);
   }
+}
+
+/** The file names its holder as a temporary does, and counts as left behind by the same rule. */
+function tryLockByFile(path: string): Disposable | undefined {
+  try {
+    writeFileSync(path, temporaryName(), { flag: "wx" });
+  } catch (cause) {
+    if (codeOf(cause) !== "EEXIST") throw diskError(destinationOf(path), cause);
+    const holder = (): string => ignoring(UNREACHABLE, () => readFileSync(path, "latin1")) ?? "";
+    const seen = holder();
+    // It is read again, since the holder may have ended in good order and the lock be another's now.
+    if ((writerHasEnded(seen) || isAbandoned(path)) && holder() === seen) removeIfPossible(path);
+    return undefined;
+  }
+  const scope = new DisposableStack();
+  scope.use(markTemporary(path));
+  scope.use(keepFresh(path));
+  scope.defer(() => removeIfPossible(path));
+  return scope;
 }

@@ -1,10 +1,26 @@
 import { realpathSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { ignoring, UNREACHABLE } from "../base/errors.ts";
-import { lstatIfAny } from "./open_file.ts";
+import { ContaError, ignore, messageOf, UNREACHABLE } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
+import { lstatIfAny, statIfAny } from "./open_file.ts";
 
 export function realPathIfAny(path: string): string | undefined {
-  return ignoring(UNREACHABLE, () => realpathSync(path));
+  const refusal = (): ContaError =>
+    new ContaError(`${quote(path)} leads to a name that is not UTF-8: rename that`);
+  let real: string;
+  try {
+    real = realpathSync(path);
+  } catch (error) {
+    if (/valid UTF-8/.test(messageOf(error))) throw refusal();
+    return ignore(UNREACHABLE)(error);
+  }
+  if (isMisspelt(real, path)) throw refusal();
+  return real;
+}
+
+/** The runtimes turn bytes that are not UTF-8 into U+FFFD, and such a spelling leads elsewhere. */
+function isMisspelt(spelling: string, path: string): boolean {
+  return spelling.includes("\ufffd") && statIfAny(spelling)?.ino !== statIfAny(path)?.ino;
 }
 
 /** The absolute `path`, with links resolved as far as it exists. Undefined if one leads nowhere. */

@@ -3,7 +3,8 @@ import { dirname } from "node:path";
 import { ignoring, UNREACHABLE } from "../base/errors.ts";
 import { statIfAny } from "./open_file.ts";
 import { realPathIfAny } from "./paths.ts";
-import { StagedFile, sweep } from "./staging.ts";
+import { StagedFile } from "./staging.ts";
+import { sweep } from "./temporaries.ts";
 import { destinationOf, writing } from "./write.ts";
 
 /**

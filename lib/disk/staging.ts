@@ -6,17 +6,11 @@ import { runtime } from "../platform/mod.ts";
 import { sink } from "../streams/bytes.ts";
 import { RAW } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
-import { isOwnTemporary, markTemporary, removeIfPossible } from "./cleanup.ts";
+import { markTemporary, removeIfPossible } from "./cleanup.ts";
 import { Content } from "./content.ts";
-import { lstatIfAny, namesIn, OpenFile, readAt, statIfAny } from "./open_file.ts";
+import { OpenFile, readAt, statIfAny } from "./open_file.ts";
+import { keepFresh, temporaryName } from "./temporaries.ts";
 import { type Destination, diskError, writeAll, writing } from "./write.ts";
-
-/** Starts the UUID of every temporary name, so ours are known in a folder shared with others. */
-const UUID_MARK = "c047a000";
-const TEMPORARY_NAME = new RegExp(`^(\\.conta-)?${UUID_MARK}-[0-9a-f-]{27}\\.part$`);
-
-/** Where locks do not work, only long stillness shows that a writer is dead. */
-const ABANDONED_AFTER_MS = 60 * 60 * 1000;
 
 /** Flushing while the rest arrives leaves less for the sync at the end. */
 const EARLY_FLUSH_BYTES = 16 * 1024 * 1024;
@@ -30,18 +24,7 @@ export interface StageOptions {
   bareName?: boolean;
 }
 
-function temporaryPath(folder: string, bareName = false): string {
-  return join(
-    folder,
-    `${bareName ? "" : ".conta-"}${UUID_MARK}${crypto.randomUUID().slice(8)}.part`,
-  );
-}
-
-export function isTemporaryName(name: string): boolean {
-  return TEMPORARY_NAME.test(name);
-}
-
-/** Creates a temporary and holds a lock on it, which tells `sweep` that its writer lives. */
+/** Creates a temporary, and holds a lock on it that keeps `sweep` away however long it lies still. */
 async function claim<T>(
   destination: Destination,
   bareName: boolean | undefined,
@@ -49,34 +32,14 @@ async function claim<T>(
 ): Promise<{ path: string; created: T; scope: DisposableStack }> {
   const { tryLock } = await runtime();
   writing(destination, () => fs.mkdirSync(destination.folder, { recursive: true }));
-  while (true) {
-    using scope = new DisposableStack();
-    const path = temporaryPath(destination.folder, bareName);
-    scope.use(markTemporary(path));
-    scope.defer(() => removeIfPossible(path));
-    const created = writing(destination, () => create(path, scope));
-    const lock = ignoring(UNREACHABLE, () => tryLock(path));
-    if (typeof lock === "object") scope.use(lock);
-    // A sweep can get in between the creation and the lock.
-    if (lock !== "busy" && statIfAny(path)) return { path, created, scope: scope.move() };
-  }
-}
-
-/** Removes the temporaries in `folder` whose writers have died. */
-export async function sweep(folder: string): Promise<void> {
-  const { tryLock } = await runtime();
-  for (const name of namesIn(folder)) {
-    const path = join(folder, name);
-    if (!isTemporaryName(name) || isOwnTemporary(path)) continue;
-    const lock = ignoring(UNREACHABLE, () => tryLock(path)) ?? "busy";
-    using _held = typeof lock === "object" ? lock : undefined;
-    if (lock === "busy" || (lock === "unsupported" && !isAbandoned(path))) continue;
-    removeIfPossible(path);
-  }
-}
-
-export function isAbandoned(path: string): boolean {
-  return Date.now() - (lstatIfAny(path)?.mtimeMs ?? Infinity) > ABANDONED_AFTER_MS;
+  using scope = new DisposableStack();
+  const path = join(destination.folder, `${bareName ? "" : ".conta-"}${temporaryName()}`);
+  scope.use(markTemporary(path));
+  scope.defer(() => removeIfPossible(path));
+  const created = writing(destination, () => create(path, scope));
+  const lock = ignoring(UNREACHABLE, () => tryLock(path));
+  if (typeof lock === "object") scope.use(lock);
+  return { path, created, scope: scope.move() };
 }
 
 /** A file being written under a temporary name. Disposing it unpublished removes it. */
@@ -223,6 +186,7 @@ export class StagedTree implements Disposable {
 
   static async create(destination: Destination): Promise<StagedTree> {
     const { path, scope } = await claim(destination, false, (path) => fs.mkdirSync(path, 0o700));
+    scope.use(keepFresh(path));
     return new StagedTree(destination, path, scope);
   }
 

@@ -1,3 +1,4 @@
+import { statfsSync } from "node:fs";
 import { dirname } from "node:path";
 import { causeOf, DiskError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
@@ -13,6 +14,12 @@ export interface Destination {
 
 export function destinationOf(target: string): Destination {
   return { folder: dirname(target), label: quote(target) };
+}
+
+/** Infinite on a file system that does not say, as some bucket mounts do not. */
+export function freeBytesIn(folder: string): number {
+  const { bavail, blocks, bsize } = statfsSync(folder);
+  return blocks === 0 ? Infinity : bavail * bsize;
 }
 
 /** Marks failures by where they arose: Deno gives some disk errors no code. */

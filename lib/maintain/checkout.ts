@@ -1,10 +1,12 @@
 // A shard's checkout: the blobs in data/, and their descriptions in metadata.json.
+import { realpathSync } from "node:fs";
 import { join } from "node:path";
-import { ContaError, DataError } from "../base/errors.ts";
+import { ContaError, DataError, ignoring } from "../base/errors.ts";
 import type { Findings } from "../base/findings.ts";
 import type { Task } from "../base/reporter.ts";
 import { isHex, printable, quote } from "../base/text.ts";
-import type { OpenFile } from "../disk/open_file.ts";
+import { namesIn, type OpenFile } from "../disk/open_file.ts";
+import { realPathIfAny } from "../disk/paths.ts";
 import { readTextIfAny } from "../disk/read.ts";
 import { parseDescriptions } from "../formats/index/descriptions.ts";
 import type { Shard } from "../formats/index/sources.ts";
@@ -19,6 +21,31 @@ export interface Measured extends Digests {
 
 export function dataPath(checkout: string, name = ""): string {
   return join(checkout, "data", name);
+}
+
+/** What a fresh clone of an empty repository may hold. */
+const BOILERPLATE = /^(\.|readme|licen[cs]e|copying)/i;
+
+/** With its checkout left out, `ingest` would take the first folder of files for it. */
+export function refuseForeignFolder(checkout: string): void {
+  if (realPathIfAny(checkout) === realpathSync(".")) return;
+  const visible = (folder: string): string[] =>
+    namesIn(folder).filter((name) => !BOILERPLATE.test(name));
+  const blobs = visible(dataPath(checkout));
+  const metadata = ignoring(ContaError, () => readTextIfAny(join(checkout, "metadata.json")));
+  const isCheckout = blobs.some((name) => /^[0-9a-f]{40}(\.\w+)?$/.test(name)) ||
+    /^\s*\[\s*\]\s*$|"hash"\s*:\s*"[0-9a-f]{40}"/i.test(metadata ?? "");
+  const [other] = [
+    ...visible(checkout).filter((name) => name !== "data"),
+    ...blobs.map((name) => `data/${name}`),
+  ];
+  if (isCheckout || other === undefined) return;
+  throw new ContaError(
+    `${quote(checkout)} holds other files, such as ${
+      quote(other)
+    }, and is not a shard's checkout. ` +
+      `Give the checkout before the files: conta ingest <shard> <checkout> <file|folder>...`,
+  );
 }
 
 export function refuseLfsPointer(file: OpenFile): void {

@@ -4,13 +4,20 @@ import { ContaError } from "../base/errors.ts";
 import { Findings } from "../base/findings.ts";
 import type { Reporter } from "../base/reporter.ts";
 import { counted, formatTimestamp, quote } from "../base/text.ts";
-import { sweep } from "../disk/staging.ts";
+import { sweep } from "../disk/temporaries.ts";
 import { appendDescriptions } from "../formats/index/descriptions.ts";
 import { mergeShards } from "../formats/index/generate.ts";
 import { formatShard, type Shard } from "../formats/index/sources.ts";
 import type { Codec } from "../streams/codecs.ts";
 import { commit, lockRepository } from "./build.ts";
-import { dataPath, type Measured, type Metadata, readMetadata, register } from "./checkout.ts";
+import {
+  dataPath,
+  type Measured,
+  type Metadata,
+  readMetadata,
+  refuseForeignFolder,
+  register,
+} from "./checkout.ts";
 import type { Input } from "./inputs.ts";
 import {
   NOTHING_CHANGED,
@@ -89,6 +96,8 @@ async function storeAll(
   reporter: Reporter,
 ): Promise<Ingested[]> {
   const { repository, shard, findings } = readState(options);
+  refuseForeignFolder(options.checkout);
+  refuseOtherNames(repository, options.shard);
   mergeShards(repository.shards, findings);
   findings.throwIfAny(NOTHING_CHANGED);
   await sweep(dataPath(options.checkout));
@@ -107,6 +116,20 @@ async function storeAll(
   });
   findings.throwIfAny(NOTHING_CHANGED);
   return results.flat();
+}
+
+/** A checkout names its blobs by SHA-1, so its host would answer every other name with a 404. */
+function refuseOtherNames({ versions }: Repository, id: string): void {
+  for (const { folder, table } of versions) {
+    const [path] = String(table.get(id)?.get("url")).split(/[?#]/);
+    if (!path.includes("{sha256}")) continue;
+    throw new ContaError(
+      `the shard ${
+        quote(id)
+      } has {sha256} in its URL, but ingest names each blob by its SHA-1, so ` +
+        `no download would find it. Write {sha1} there, in ${folder}/shards.json.`,
+    );
+  }
 }
 
 function warnOfFolderLimit(

@@ -9,7 +9,7 @@ import { readTextIfAny } from "../disk/read.ts";
 import { fillTemplate } from "../formats/index/published.ts";
 import { INDEX_LOCATION, parseShardTable, shardIdProblem } from "../formats/index/sources.ts";
 import { commit, lockRepository } from "./build.ts";
-import { NOTHING_CHANGED, readRepository, shardPath } from "./repository.ts";
+import { NOTHING_CHANGED, PUBLIC_QUERY, readRepository, shardPath } from "./repository.ts";
 
 const TABLE = "version/1/shards.json";
 const META = "version/1/meta.json";
@@ -51,6 +51,7 @@ function rowFor(template: string, reporter: Reporter): { type: string; url: stri
         "leave it out, and have readers set CONTA_AUTH_TOKENS",
     );
   }
+  if (sample.search) reporter.warn(PUBLIC_QUERY);
   if (url.includes("%")) reporter.warn('the Python and C++ clients skip a template with a "%"');
   return { type: sample.hostname === "huggingface.co" ? "huggingface" : "http", url };
 }

@@ -1,13 +1,15 @@
 import { realpathSync } from "node:fs";
-import { basename, isAbsolute, normalize } from "node:path";
+import { basename, isAbsolute, join, normalize } from "node:path";
 import { Findings } from "../base/findings.ts";
 import type { Reporter } from "../base/reporter.ts";
 import { quote } from "../base/text.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
 import { realPathIfAny } from "../disk/paths.ts";
-import { quoteRaw, requireText } from "../worktree/raw_names.ts";
+import { ignoredBelow } from "../worktree/ignored.ts";
+import { requireText } from "../worktree/raw_names.ts";
+import { SecretGuard } from "../worktree/secrets.ts";
 import { walk, type WalkEntry } from "../worktree/walk.ts";
-import { refuseLfsPointer } from "./checkout.ts";
+import { dataPath, refuseLfsPointer } from "./checkout.ts";
 import { NOTHING_CHANGED } from "./repository.ts";
 
 export interface Input {
@@ -17,39 +19,54 @@ export interface Input {
   size: number;
 }
 
-/**
- * The files that the arguments of `ingest` name, all checked before any is copied. What `ingest`
- * itself has `written` is left out of the folders that hold it.
- */
+export interface InputOptions {
+  checkout: string;
+  /** The pin list that `ingest` will write, if any. */
+  pins: string | undefined;
+  allowSecrets: boolean;
+}
+
+/** The files that the arguments of `ingest` name, all checked before any is copied. */
 export function listInputs(
   paths: readonly string[],
-  written: readonly string[],
+  options: InputOptions,
   reporter: Reporter,
 ): Input[] {
   const findings = new Findings();
+  const guard = new SecretGuard(options.allowSecrets);
   const inputs: Input[] = [];
-  const own = written.map(realPathIfAny);
   const add = (path: string): void =>
     findings.attempt(() => {
       using file = OpenFile.open(path);
       refuseLfsPointer(file);
       inputs.push({ path, description: describe(path), size: file.stats.size });
     });
-  const skip = (entry: WalkEntry): boolean => {
-    const reason = reasonToSkip(entry, own);
-    if (reason) reporter.warn(`skipped ${quoteRaw(entry.full)}: ${reason}`);
+  const isWritten = writtenBy(options);
+  const warnIfSkipped = (path: string, reason: string | undefined): boolean => {
+    if (reason) reporter.warn(`skipped ${quote(path)}: ${reason}`);
     return reason !== undefined;
   };
 
   for (const path of paths) {
+    const real = realPathIfAny(path);
+    if (
+      real && real !== realPathIfAny(".") &&
+      warnIfSkipped(path, isWritten(real) ? WRITTEN : undefined)
+    ) continue;
+    if (!guard.checkNamed(path)) continue;
     if (!statIfAny(path)?.isDirectory()) {
       add(path);
       continue;
     }
+    const isIgnored = ignoredBelow(path, ".");
+    const skip = (entry: WalkEntry): boolean =>
+      isIgnored(entry) || warnIfSkipped(requireText(entry.full), reasonToSkip(entry, isWritten)) ||
+      !guard.check(entry, path, true);
     for (const { full, stats } of walk(path, skip)) {
       if (!stats.isDirectory()) add(requireText(full));
     }
   }
+  guard.throwIfAny();
   if (inputs.length === 0 && findings.problems.size === 0) {
     findings.problems.add(`there is no file in ${paths.map(quote).join(", ")}`);
   }
@@ -57,13 +74,30 @@ export function listInputs(
   return inputs;
 }
 
-function reasonToSkip(entry: WalkEntry, own: readonly (string | undefined)[]): string | undefined {
+const WRITTEN = "this command writes it";
+
+/** Whether a real path is one that `ingest` changes, and so could only pin as it no longer is. */
+function writtenBy({ checkout, pins }: InputOptions): (real: string) => boolean {
+  const realPaths = (paths: string[]): string[] =>
+    paths.flatMap((path) => realPathIfAny(path) ?? []);
+  const exactly = realPaths([
+    checkout,
+    dataPath(checkout),
+    join(checkout, "metadata.json"),
+    ...pins ? [pins] : [],
+  ]);
+  const sources = realPaths(["shards", "version"]);
+  return (real) =>
+    exactly.includes(real) || sources.some((folder) => `${real}/`.startsWith(`${folder}/`));
+}
+
+function reasonToSkip(entry: WalkEntry, isWritten: (real: string) => boolean): string | undefined {
   if (entry.name === ".git") return "git's own files";
   const path = requireText(entry.full);
   const stats = statIfAny(path);
   // A link that leads nowhere is reported as a file that cannot be read.
   if (!stats) return undefined;
-  if (own.includes(realpathSync(path))) return "this command writes it";
+  if (isWritten(realpathSync(path))) return WRITTEN;
   if (stats.isDirectory()) return entry.stats.isSymbolicLink() ? "a link to a folder" : undefined;
   return stats.isFile() ? undefined : "not a regular file";
 }

@@ -20,6 +20,9 @@ import {
 
 export const NOTHING_CHANGED = "The index is unchanged. Mend that, then run the command again.";
 
+export const PUBLIC_QUERY =
+  "the query of a shard's URL will be public: if it grants access, leave it out";
+
 export interface Version {
   folder: string;
   meta: MetaSource;

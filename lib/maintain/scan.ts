@@ -6,7 +6,7 @@ import { Findings } from "../base/findings.ts";
 import type { Reporter, Task } from "../base/reporter.ts";
 import { counted, formatTimestamp, printable, quote } from "../base/text.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
-import { isTemporaryName, sweep } from "../disk/staging.ts";
+import { isTemporaryName, sweep } from "../disk/temporaries.ts";
 import { formatShard } from "../formats/index/sources.ts";
 import { type Codec, CODECS } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";

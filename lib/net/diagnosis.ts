@@ -1,3 +1,4 @@
+import { DataError } from "../base/errors.ts";
 import { isLfsPointer } from "../streams/digests.ts";
 import { type FailureKind, type Reply, SourceError } from "./transport.ts";
 
@@ -53,14 +54,23 @@ export function requestedWaitMs(status: number, headers: Headers, now: number): 
   return seconds === undefined ? undefined : Number(seconds) * 1000;
 }
 
+/** Its message says more than a guess from the body's first bytes could. */
+export class ExplainedError extends DataError {}
+
+export function startsLikeHtml(start: Uint8Array): boolean {
+  const text = new TextDecoder().decode(start.subarray(0, 1024)).replace(
+    /<!--.*?-->|<\?xml.*?>/gs,
+    "",
+  );
+  return /^\s*<(!doctype html|html|head|body)\b/i.test(text);
+}
+
 /** Names the usual things that hosts send with a 200 in place of the file. */
 export function recogniseImpostor(start: Uint8Array): string | undefined {
   if (isLfsPointer(start)) {
     return "got a Git LFS pointer instead of the file; use a URL that serves LFS content";
   }
-  if (
-    /^\s*<(!doctype html|html|head|body)/i.test(new TextDecoder().decode(start.subarray(0, 512)))
-  ) {
+  if (startsLikeHtml(start)) {
     return "got an HTML page instead of the file; it may be a login or a captive portal";
   }
 }

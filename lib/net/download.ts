@@ -2,7 +2,7 @@ import { DataError } from "../base/errors.ts";
 import { formatSize } from "../base/text.ts";
 import { type ByteStream, observe } from "../streams/bytes.ts";
 import { type Codec, GZIP } from "../streams/codecs.ts";
-import { recogniseImpostor, statusFailure } from "./diagnosis.ts";
+import { ExplainedError, recogniseImpostor, statusFailure } from "./diagnosis.ts";
 import {
   contentEncoding,
   contentLength,
@@ -14,7 +14,7 @@ import {
 import { withRanges } from "./ranges.ts";
 import { Restart, withLengthCheck, withResume } from "./resume.ts";
 import type { Channel } from "./sources.ts";
-import { discard, type Reply, SourceError, type Transport } from "./transport.ts";
+import { discard, type Reply, type Request, SourceError, type Transport } from "./transport.ts";
 
 /** A file to download, and what is known of it. */
 export interface Wanted {
@@ -29,8 +29,9 @@ export interface Wanted {
   span?: Span;
   /** The form that the file is stored in. A `Content-Encoding` that names it is likely a mistake. */
   codec?: Codec;
-  /** Validators and the like. With them, a 304 reaches `consume` as an empty body. */
   headers?: Record<string, string>;
+  /** The validators for a URL, if it may have any. Its 304 then reaches `consume` as an empty body. */
+  conditions?: Request["conditions"];
   /** Shown as progress while the transfer runs. */
   label?: string;
 }
@@ -78,7 +79,8 @@ export async function download<T>(
       if (error instanceof Restart) continue;
       if (!(error instanceof DataError)) throw error;
       const details = { status: reply.status, cause: error };
-      const failure = new SourceError(wanted.url, "permanent", impostor ?? error.message, details);
+      const reason = error instanceof ExplainedError ? error.message : impostor ?? error.message;
+      const failure = new SourceError(wanted.url, "permanent", reason, details);
       // Only a hash can tell whether the other reading of the label is the right one.
       if (!isEncoded || !wanted.pinned || firstFailure) throw firstFailure ?? failure;
       firstFailure = failure;
@@ -87,9 +89,10 @@ export async function download<T>(
 }
 
 async function request(transport: Transport, wanted: Wanted): Promise<Reply> {
-  const { url, span, headers = {} } = wanted;
+  const { url, span, headers, conditions } = wanted;
   const reply = await transport({
     url,
+    conditions,
     headers: { ...headers, ...(span && { range: rangeHeader(span) }) },
   });
   if (reply.status === 206 && !(span && continuesAt(reply, span.start, undefined))) {
@@ -98,7 +101,7 @@ async function request(transport: Transport, wanted: Wanted): Promise<Reply> {
     if (!span) throw new SourceError(url, "permanent", "sent a part instead of the file", reply);
     return await request(transport, { ...wanted, span: undefined });
   }
-  const isConditional = "if-none-match" in headers || "if-modified-since" in headers;
+  const isConditional = Object.keys(conditions?.(reply.url) ?? {}).length > 0;
   if ([200, 203, 206].includes(reply.status) || (reply.status === 304 && isConditional)) {
     return reply;
   }

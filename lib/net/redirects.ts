@@ -13,7 +13,8 @@ export function withRedirects(inner: Transport): Transport {
     let { url } = request;
     let realm: string | undefined;
     for (let hops = 0;; hops++) {
-      const reply = await inner({ ...request, url });
+      const headers = { ...request.headers, ...request.conditions?.(url) };
+      const reply = await inner({ ...request, url, headers });
       realm ??= reply.realm;
       const location = reply.headers.get("location");
       if (!followed.has(reply.status) || location === null) return { ...reply, realm };

@@ -68,11 +68,16 @@ export function withResume(inner: Transport, pinned: boolean): Transport {
       const { url } = request;
       const range = rangeHeader({ start: position, end });
       pending = new AbortController();
-      const headers = { range, ...(validator && { "if-range": validator }) };
-      const reply = await inner({ url, headers, signal: pending.signal });
+      // The query is left out, since a signature there is new each time.
+      const isSameFile = (other: URL): boolean =>
+        other.origin === first.url.origin && other.pathname === first.url.pathname;
+      const conditions = (other: URL): Record<string, string> =>
+        validator && isSameFile(other) ? { "if-range": validator } : {};
+      const reply = await inner({ url, headers: { range }, conditions, signal: pending.signal });
       pending = undefined;
       // Some hosts ignore If-Range, so the answer's own validator is compared too.
-      const isSameVersion = !validator || rangeValidator(reply) === validator;
+      const isSameVersion = !validator ||
+        (isSameFile(reply.url) && rangeValidator(reply) === validator);
       if (isSameVersion && continuesAt(reply, position, total)) {
         total ??= totalOf(reply);
         return reply;

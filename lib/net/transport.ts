@@ -10,6 +10,8 @@ export interface Request {
   /** GET unless given. */
   method?: string;
   headers?: Record<string, string>;
+  /** Further headers, for each URL that redirects lead to: a validator belongs to one resource. */
+  conditions?: (url: URL) => Record<string, string>;
   body?: RequestBody;
   signal?: AbortSignal;
 }

@@ -4,7 +4,8 @@ import { dirname, join, relative, resolve } from "node:path";
 import { ContaError, ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
 import { removeFile } from "../disk/cleanup.ts";
 import { fingerprint, lstatIfAny, OpenFile, statIfAny } from "../disk/open_file.ts";
-import { StagedFile, StagedTree, sweep } from "../disk/staging.ts";
+import { StagedFile, StagedTree } from "../disk/staging.ts";
+import { sweep } from "../disk/temporaries.ts";
 import { destinationOf, writing } from "../disk/write.ts";
 import type { Digests } from "../streams/digests.ts";
 import { surveyFolder } from "./survey.ts";
@@ -41,6 +42,8 @@ export interface WorktreeOptions {
   force?: "files" | "everything";
   /** No link below this folder is followed, and folders below it go once they are emptied. */
   root?: string;
+  /** A file that was read-only stays so. Otherwise its owner may always write the new one. */
+  keepsReadOnly?: boolean;
 }
 
 export class Worktree {
@@ -94,6 +97,9 @@ export class Worktree {
       writing(destination, () => chmodSync(staged.path, keptMode(old, executable)));
     }
     await fill(staged);
+    if (old?.isFile() && this.options.keepsReadOnly) {
+      writing(destination, () => chmodSync(staged.path, old.mode & 0o777));
+    }
     await staged.sync();
     // Rename cannot put a file in a folder's place.
     using trash = old?.isDirectory() ? await StagedTree.create(destination) : undefined;

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { utimesSync } from "node:fs";
-import { blob } from "../support/blobs.ts";
+import { blob, entry } from "../support/blobs.ts";
 import { e2e } from "../support/world.ts";
 
 const [a, b, c] = ["a", "b", "c"].map((name) => blob(name, 1024));
@@ -62,10 +62,37 @@ e2e(
     for (const path of theirs) w.write(`cache/${path}`, "mine");
     await w.gets(a);
     w.write(`cache/${b.sha1}`, b.bytes);
-    w.write(`cache/conta.d/tmp/.conta-c047a000${crypto.randomUUID().slice(8)}.part`, "dead");
+    const dead = w.write(
+      `cache/conta.d/tmp/.conta-c047a000${crypto.randomUUID().slice(8)}.part`,
+      "dead",
+    );
+    utimesSync(dead, 1000, 1000);
     utimesSync(w.write(`cache/${c.sha1}.gz.partial.1-00000000`, "dead"), 1000, 1000);
     await w.fails("cache verify", 1, /left alone/);
     await w.ok("cache prune --max-size 0");
     assert.deepEqual(w.files("cache").filter((path) => !path.includes("receipts")), theirs.sort());
+  },
+);
+
+e2e(
+  "files named like commits, and an index-1.json that is no index, are never removed",
+  async (w) => {
+    const theirs = new Map([["1".repeat(40), "a build"], ["2".repeat(40), "another"]]);
+    for (const [name, text] of theirs) w.write(`cache/${name}`, text);
+    for (const _time of [1, 2]) await w.fails("cache verify", 1, /left alone[^]*left alone/);
+    await w.fails(`get --offline ${"1".repeat(40)}`, 1, /damaged/);
+    w.write("cache/index-1.json", '{"mine": true}');
+    await w.ok("cache prune --max-size 0");
+    assert.deepEqual(w.cached().map((name) => w.text(`cache/${name}`)), [
+      ...theirs.values(),
+      '{"mine": true}',
+    ]);
+
+    // What the existing clients' index lists is a blob, and that index is part of the cache.
+    w.write("cache/index-1.json", JSON.stringify({ shards: {}, entries: [entry(a)] }));
+    w.write(`cache/${a.sha1}`, "rot");
+    await w.fails("cache verify", 1, new RegExp(`${a.sha1}: removed`));
+    await w.ok("cache prune --max-size 0");
+    assert.deepEqual(w.cached(), [...theirs.keys()]);
   },
 );

@@ -62,7 +62,7 @@ e2e(
 e2e("an entry has the spec's layout, and the manifest Python would write", async (w) => {
   const { host } = arrange(w, { etag: '"v1"' });
   const url = `${host.url}/data.NC?place=Zürich`;
-  const { out } = await w.ok(`fetch --loader era5 ${url}`, {
+  const { out } = await w.ok(`fetch --keep-query --loader era5 ${url}`, {
     env: { CONTA_AUTH_TOKENS: `s3cret@${host.authority}` },
   });
   assert.equal(out, `${w.path(blobOf(url, ".nc"))}\n`);
@@ -368,21 +368,148 @@ e2e("mirrors are tried in order under the URL's key, and get no token", async (w
   );
 });
 
-e2e("a URL with a credential needs -o, and leaves no trace", async (w) => {
-  const { host, url } = arrange(w);
-  for (
-    const secret of [
-      `${url}?X-Amz-Signature=s3cret`,
-      `${url}?a=1&api_key=s3cret`,
-      `http://me:s3cret@${host.authority}/data.NC`,
-    ]
-  ) {
-    const { err } = await w.fails(`fetch ${secret}`, 2, /carries a credential.*-o FILE/);
-    const { out, err: log } = await w.ok(`fetch -v --json -o out/file ${secret}`);
-    assert.doesNotMatch([err, out, log, ...w.contents("cache").values()].join(), /s3cret/);
-    assert.deepEqual([w.text("out/file"), w.exists("esio")], ["one", false]);
-  }
+e2e("a URL with a password needs -o, and leaves no trace", async (w) => {
+  const { host } = arrange(w);
+  const secret = `http://me:s3cret@${host.authority}/data.NC?a=s3cret`;
+  const { err } = await w.fails(`fetch ${secret}`, 2, /carries a credential.*-o FILE/);
+  const { out, err: log } = await w.ok(`fetch -v --json -o out/file ${secret}`);
+  assert.doesNotMatch([err, out, log, ...w.contents("cache").values()].join(), /s3cret/);
+  assert.deepEqual([w.text("out/file"), w.exists("esio")], ["one", false]);
 });
+
+e2e(
+  "any query is cached under its full URL, and no value of it is shown or recorded",
+  async (w) => {
+    const { host, url } = arrange(w, { etag: '"v1"' });
+    const said = [];
+    for (
+      const [query, recorded] of [
+        ["?appid=s3cret&key=2018", "?appid=&key="],
+        ["?X-Amz-Signature=s3cret;b=s3cret#token=s3cret", "?X-Amz-Signature=#token="],
+        ["?s3cret==#bytes=0-1", "?#bytes=0-1"],
+      ]
+    ) {
+      said.push((await w.fails(`fetch --offline ${url}${query}`, 1, /is not cached/)).err);
+      for (const outcome of ["downloaded", "revalidated"]) {
+        const { out, err } = await w.ok(`fetch -v --json ${url}${query}`);
+        assert.deepEqual(
+          [JSON.parse(out).outcome, JSON.parse(w.text(manifestOf(url + query))).url],
+          [outcome, url + recorded],
+        );
+        said.push(out, err);
+      }
+      said.push((await w.fails(`get ${url}${query}`, 2, /not a SHA-256/)).err);
+    }
+    assert.ok(host.requests[0].target.endsWith("?appid=s3cret&key=2018"));
+    assert.doesNotMatch(
+      [...said, ...w.contents("cache").values(), ...w.contents("esio").values()].join(),
+      /s3cret/,
+    );
+
+    const { out, err } = await w.ok(`fetch --keep-query --json ${url}?year=2018`);
+    assert.ok(
+      [out, err, w.text(manifestOf(`${url}?year=2018`))].every((text) =>
+        text.includes("?year=2018")
+      ),
+    );
+    assert.doesNotMatch((await w.ok(`fetch --immutable --json ${url}?year=2018`)).out, /year=2018/);
+  },
+);
+
+/** Serves files that have only a date, and answers as Apache does: 304 unless one is newer. */
+function dated(host, files) {
+  return ({ path, headers }) => {
+    const [body, date] = files[path] ?? [];
+    const since = Date.parse(headers.get("if-modified-since"));
+    const lastModified = { "last-modified": new Date(date).toUTCString() };
+    if (body === undefined) {
+      return host.redirects?.[path] && { status: 302, headers: { location: host.redirects[path] } };
+    }
+    return { headers: lastModified, ...(Date.parse(date) <= since ? { status: 304 } : { body }) };
+  };
+}
+
+e2e("validators go only to the resource that gave them", async (w) => {
+  const { host } = arrange(w);
+  const files = {
+    "/v1": ["old", "2020-01-01"],
+    "/v2": ["new", "2021-01-01"],
+    "/copy": ["mirrored", "2019-01-01"],
+  };
+  host.script = dated(host, files);
+  const latest = `${host.url}/latest`;
+  const conditional = () =>
+    host.requests.splice(0).filter(({ headers }) => headers.has("if-modified-since")).map((
+      { path },
+    ) => path);
+  host.redirects = { "/latest": "/v2" };
+  assert.deepEqual([await fetched(w, latest), await fetched(w, latest), conditional()], [
+    "downloaded new",
+    "revalidated new",
+    ["/v2"],
+  ]);
+  host.redirects = { "/latest": "/v1" };
+  assert.deepEqual([await fetched(w, latest), conditional()], ["downloaded old", []]);
+  host.redirects = {};
+  assert.deepEqual([await fetched(w, `--mirror ${host.url}/copy ${latest}`), conditional()], [
+    "downloaded mirrored",
+    [],
+  ]);
+  files["/latest"] = ["own", "2018-01-01"];
+  assert.deepEqual([await fetched(w, latest), conditional()], ["downloaded own", []]);
+  // A file that is put back in place is older, and yet another.
+  files["/latest"] = ["restored", "2017-01-01"];
+  assert.equal(await fetched(w, latest), "downloaded restored");
+});
+
+e2e(
+  "a web page behind a redirect is refused, unless the name or an option asks for one",
+  async (w) => {
+    const { host } = arrange(w);
+    const page = "\ufeff<!-- sso -->\n<!DOCTYPE html><title>Sign in</title>";
+    const headers = { "content-type": "text/html" };
+    host.script = ({ path }) =>
+      ({
+        "/login": { body: page },
+        "/direct.bin": { body: page },
+        "/table": { body: "a,b", headers },
+      })[path] ??
+        { status: 302, headers: { location: path.endsWith(".csv") ? "/table" : "/login" } };
+    const model = `${host.url}/model.bin`;
+    await w.fails(`fetch -o out ${model}`, 1, /redirected to an HTML page.*--allow-html/);
+    await w.fails(
+      `fetch --sha256 ${sha256("other")} ${model}`,
+      1,
+      new RegExp(`got ${sha256(page)}.*HTML`),
+    );
+    assert.deepEqual([w.exists("out"), w.files("esio/v1/blobs")], [false, []]);
+    for (
+      const args of [
+        `--sha256 ${sha256(page)} ${model}`,
+        `--allow-html ${model}`,
+        `${host.url}/a.html`,
+        `${host.url}/direct.bin`,
+      ]
+    ) {
+      assert.equal(await fetched(w, args), `downloaded ${page}`);
+    }
+    assert.equal(await fetched(w, `${host.url}/a.csv`), "downloaded a,b");
+  },
+);
+
+e2e("a body with no end in sight is stopped while the disk has room", async (w) => {
+  const { host, url } = arrange(w);
+  await w.mount("esio", "size=30m");
+  host.script = () => ({ body: Buffer.alloc(64 << 20), framing: "chunked" });
+  await w.fails(
+    `fetch ${url}`,
+    1,
+    /has not ended after 2\d\.\d MiB, and was stopped before it filled the disk/,
+  );
+  host.script = () => ({ body: Buffer.alloc(64 << 20) });
+  await w.fails(`fetch ${url}`, 1, /has 64.0 MiB, and the disk 30.0 MiB/);
+  assert.deepEqual(w.temporaries(), []);
+}, ["root"]);
 
 e2e("-o writes a copy, and leaves one that is right alone", async (w) => {
   const { url } = arrange(w);

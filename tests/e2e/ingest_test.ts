@@ -3,7 +3,7 @@ import { appendFileSync } from "node:fs";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { blob } from "../support/blobs.ts";
 import { IN_INDEX, ingest, sources, startRepository } from "../support/repository.ts";
-import { e2e, killedAt } from "../support/world.ts";
+import { e2e, killedAt, until } from "../support/world.ts";
 
 const [a, b, c] = ["a", "b", "c"].map((name) => blob(name, name.repeat(5000)));
 const records = (w) => JSON.parse(w.text("index/shards/main.json"));
@@ -248,5 +248,63 @@ e2e("several large files at once each get a companion that inflates to them", as
   await ingest(w, Object.fromEntries(large.map(({ name, bytes }) => [name, bytes])));
   for (const { sha1, bytes } of large) {
     assert.ok(gunzipSync(w.read(`store/data/${sha1}.gz`)).equals(bytes));
+  }
+});
+
+e2e("with the checkout forgotten, a folder of other files is not made a store", async (w) => {
+  await startRepository(w);
+  w.write("index/models/m", "model");
+  for (
+    const [path, content] of [["data/table.csv", "1"], ["nested/data/table.csv", "1"], [
+      "listed/metadata.json",
+      '[{"id": 1}]',
+    ]]
+  ) {
+    const [folder] = path.split("/");
+    w.write(`index/${path}`, content);
+    await w.fails(`ingest main ${folder} models`, 1, /is not a shard's checkout/, IN_INDEX);
+    assert.equal(w.files(`index/${folder}`).length, 1);
+  }
+  for (const name of [".gitattributes", ".git/HEAD", "README.md", "LICENCE"]) {
+    w.write(`store/${name}`, "");
+  }
+  await w.ok("ingest main ../store models", IN_INDEX);
+  w.write("store/notes.txt", "");
+  await w.ok("ingest main ../store data", IN_INDEX);
+});
+
+e2e("ingest leaves out the files that it rewrites, so the pins it makes hold", async (w) => {
+  await startRepository(w);
+  w.write("index/a", a.bytes);
+  for (const args of ["store .", "store .", "store *", ". ."]) {
+    await w.sh(`conta ingest --pins L main ${args}; conta sync --check L`, IN_INDEX);
+    assert.doesNotMatch(w.text("index/L"), / (shards|version|data|metadata)/);
+  }
+});
+
+e2e(
+  "a template that names blobs by SHA-256 is refused, since no download would work",
+  async (w) => {
+    await startRepository(w, "https://example.invalid/{sha256}");
+    w.write("index/a", a.bytes);
+    await w.fails(
+      "ingest main ../store a",
+      1,
+      /has \{sha256\} in its URL.*Write \{sha1\}/,
+      IN_INDEX,
+    );
+    assert.ok(!w.exists("store"));
+  },
+);
+
+e2e("SIGINT at any moment of an ingest leaves no temporary file in the checkout", async (w) => {
+  await startRepository(w);
+  for (let at = 0; at < 3000; at++) w.write(`index/many/${at}`, `${at}`);
+  for (let round = 1; round <= 5; round++) {
+    const running = w.start("ingest main ../store many", IN_INDEX);
+    await until(() => w.files("store/data").length > 20 * round ** 2);
+    running.kill("SIGINT");
+    assert.deepEqual([(await running.done).signal, w.temporaries("store")], ["SIGINT", []]);
+    w.remove("store");
   }
 });

@@ -337,3 +337,18 @@ e2e(
   },
   ["strace"],
 );
+
+e2e("a file saved into the folder while its object downloads is not lost", async (w) => {
+  const reference = await putSample(w);
+  const host = w.host();
+  host.root = w.path("repo");
+  const { promise, resolve } = Promise.withResolvers();
+  host.script = ({ path }) =>
+    reference.endsWith(path.slice(3)) && { stallAfter: 0, until: promise };
+  await w.sh("mkdir out");
+  const running = w.start(`get ${reference} -o out`, { env: { CONTA_OBJECTS: host.url } });
+  await until(() => host.requests.length > 0);
+  w.write("out/mine", "my work");
+  resolve();
+  assert.deepEqual([(await running.done).code, w.files("out"), w.temporaries()], [1, ["mine"], []]);
+});

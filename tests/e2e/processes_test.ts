@@ -171,3 +171,57 @@ e2e(
   },
   ["strace"],
 );
+
+const GRANTED_TO_ALL = [
+  "strace",
+  "-f",
+  "-o",
+  "/dev/null",
+  "-e",
+  "trace=flock",
+  "-e",
+  "inject=flock:retval=0",
+];
+
+e2e("where every lock is granted, no racer sweeps away another's file", async (w) => {
+  const { data } = w.store([a]);
+  const { promise, resolve } = Promise.withResolvers();
+  data.script = () => ({ stallAfter: 100_000, until: promise });
+  const racers = [];
+  for (const count of [1, 2, 3]) {
+    racers.push(w.gets(a, { under: GRANTED_TO_ALL, env: { CONTA_TIMEOUT: "100" } }));
+    await until(() => data.requests.length === count && w.temporaries().length >= count);
+  }
+  resolve();
+  await Promise.all(racers);
+  // One that may be another machine's is left until it is old.
+  const foreign = w.write("cache/conta.d/tmp/.conta-c047a000-0000-0000-0000-000000000000.part", "");
+  await w.ok("cache prune");
+  assert.ok(w.exists(foreign));
+}, ["strace"]);
+
+e2e("where every lock is granted, ingests at once still lose no entry", async (w) => {
+  await w.ok("init main store/data/{sha1}");
+  await Promise.all(
+    [1, 2, 3, 4].map((n) =>
+      w.ok(`ingest main store ${w.write(`f${n}`, `${n}`)}`, { under: GRANTED_TO_ALL })
+    ),
+  );
+  assert.deepEqual([JSON.parse(w.text("shards/main.json")).length, w.exists(".conta-lock")], [
+    4,
+    false,
+  ]);
+}, ["strace"]);
+
+e2e("under nohup, SIGHUP does not end a download", async (w) => {
+  const { data } = w.store([a]);
+  const { promise, resolve } = Promise.withResolvers();
+  data.script = () => ({ stallAfter: 100_000, until: promise });
+  const running = w.start(`get ${a.sha256}`, { under: ["nohup"] });
+  await until(() => w.temporaries().length > 0 && data.requests[0]?.sent > 0);
+  running.kill("SIGHUP");
+  await sleep(300);
+  resolve();
+  const { code, signal, bytes } = await running.done;
+  assert.deepEqual([code, signal, bytes.equals(a.bytes)], [0, null, true]);
+}, ["nohup"]);

@@ -13,7 +13,7 @@ async function setUp(w, host, env = {}) {
   const files = Object.fromEntries(
     ["PATH", "ENV", "OUTPUT"].map((name) => [`GITHUB_${name}`, w.write(`runner/${name}`, "")]),
   );
-  const inputs = { VERSION: "v1", RELEASES: host.url, SHA256: "", TOKEN: "", CACHE: "auto" };
+  const inputs = { VERSION: "v1", RELEASES: host.url, SHA256: "", TOKEN: "", CACHE: "false" };
   const result = await w.spawn(["bash", `${PROJECT}/.github/actions/setup/install.sh`], {
     env: { ...SYSTEM, RUNNER_TEMP: w.path("runner"), ...files, ...inputs, ...env },
   }).done;
@@ -55,7 +55,7 @@ e2e(
 );
 
 e2e(
-  "the action refuses a wrong archive, and caches with a token only on request",
+  "the action refuses a wrong archive, and caches only on request",
   async (w) => {
     await w.sh(`tar -czf ${ARCHIVE} -C .bin conta`);
     const host = w.host();
@@ -66,8 +66,8 @@ e2e(
     );
     for (
       const [env, cache] of [
-        [{ SHA256: hash.toUpperCase() }, true],
-        [{ CACHE: "false" }, false],
+        [{ SHA256: hash.toUpperCase(), CACHE: "true" }, true],
+        [{ CACHE: "auto" }, false],
         [{ TOKEN: "secret@host" }, false],
         [{ HF_TOKEN: "secret" }, false],
         [{ TOKEN: "secret@host", CACHE: "true" }, true],
@@ -77,6 +77,10 @@ e2e(
       assert.equal(outputs, `cache=${cache}\nfolder=${w.cache}\n`, err);
       assert.equal(variables, env.TOKEN ? "CONTA_AUTH_TOKENS=secret@host\n" : "");
     }
+    assert.match(
+      w.text(`${PROJECT}/.github/actions/setup/action.yml`),
+      /^ {2}cache:\n( {4}.*\n)+ {4}default: "false"/m,
+    );
     const refuses = async (env, message) => {
       const { code, err, path } = await setUp(w, host, env);
       assert.deepEqual([code, path], [1, ""]);

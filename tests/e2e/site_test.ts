@@ -56,6 +56,12 @@ e2e(
     w.write("mine/index.html", "<h1>Mine</h1>");
     await w.fails("site ../mine", 1, /someone else's page/, IN_INDEX);
     assert.deepEqual([...w.contents("mine")], [["index.html", "<h1>Mine</h1>"]]);
+    await w.sh("mkdir other; conta -C other init theirs 'https://example.invalid/{sha1}'");
+    const theirs = w.contents("other");
+    await w.fails("site ../other", 1, /belongs to another index/, IN_INDEX);
+    assert.deepEqual(w.contents("other"), theirs);
+    await w.ok("-C other site .");
+    await w.fails("site ../other", 1, /belongs to another index/, IN_INDEX);
     w.edit("index/shards/main.json", "notes", "other");
     await w.fails("site ../stale", 1, /conta build/, IN_INDEX);
     assert.ok(!w.exists("stale"));

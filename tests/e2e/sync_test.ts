@@ -200,3 +200,35 @@ e2e("a wrong setting is reported once, and not as the fault of each pin", async 
     env: { CONTA_AUTH_TOKENS: "oops" },
   });
 });
+
+e2e("a file that an index lists, but no host has, is the only copy", async (w) => {
+  const { data } = w.store([a, b]);
+  data.script = ({ path }) => path.includes(a.sha1) && { status: 404 };
+  w.write("file", a.bytes);
+  await w.fails("sync -", 1, /"file" differs/, { stdin: `${b.sha256}  file` });
+  assert.deepEqual(w.read("file"), a.bytes);
+});
+
+e2e("one hash at two paths is fetched once, with no word of another process", async (w) => {
+  const { data } = w.store([a]);
+  data.script = () => ({ delayMs: 1200 });
+  const { err } = await w.ok("sync -", { stdin: `${a.sha256}  one\n${a.sha256}  two` });
+  assert.doesNotMatch(err, /waiting/);
+  assert.deepEqual([data.requests.length, w.read("one"), w.read("two")], [1, a.bytes, a.bytes]);
+});
+
+e2e("a name that is not UTF-8 is refused, and nothing is written under another", async (w) => {
+  w.store([a]);
+  w.cleanup.defer(() => new Deno.Command("rm", { args: ["-rf", w.dir] }).outputSync());
+  const { out } = await w.sh(`bad=$'bad\\xe9'; mkdir -p p/$bad; ln -s p/$bad link
+    echo '${a.sha256}  file' > p/$bad/conta.sha256
+    refused() { if "$@" 2> err; then exit 1; fi; grep -q 'not UTF-8' err; }
+    refused conta get ${a.sha256} -o p/$'out\\xe9'
+    refused conta sync link/conta.sha256
+    refused conta -C link sync
+    CONTA_CACHE=$PWD/p/$bad/cache refused conta path ${a.sha256}
+    (cd p/$bad; refused conta sync; refused conta get ${a.sha256} -o out; conta get ${a.sha256}; rm err)
+    conta get ${a.sha256} -o p/$'fine\\ufffd'
+    find p | wc -l`);
+  assert.equal(out, `${a.bytes}4\n`);
+}, ["linux"]);

@@ -1,5 +1,5 @@
 name: Set up conta
-description: Installs a checked release of conta, and caches what it downloads.
+description: Installs a checked release of conta, and on request caches what it downloads.
 
 inputs:
   version:
@@ -19,9 +19,9 @@ inputs:
     default: ""
   cache:
     description: >-
-      true, false or auto. With auto, nothing is cached where a token or a vault key is set,
-      because other branches and pull requests can read the cache.
-    default: auto
+      true saves what conta downloads in the Actions cache. Other branches and pull requests can
+      read that cache, so give it only for public data.
+    default: "false"
 
 runs:
   using: composite

@@ -12,9 +12,10 @@ case $RUNNER_OS-$RUNNER_ARCH in
   *) fail "conta has no release for $RUNNER_OS on $RUNNER_ARCH" ;;
 esac
 case $CACHE in
-  true | false) saves=$CACHE ;;
-  auto) if [ -n "$TOKEN${CONTA_AUTH_TOKENS-}${HF_TOKEN-}${CONTA_PACK_KEY-}" ]; then saves=false; else saves=true; fi ;;
-  *) fail "the input cache must be true, false or auto" ;;
+  true) saves=true ;;
+  # A later step may bring a token that this one cannot see, so auto cannot know and saves nothing.
+  false | auto) saves=false ;;
+  *) fail "the input cache must be true or false" ;;
 esac
 
 archive=$(echo "conta-$RUNNER_OS-$RUNNER_ARCH.tar.gz" | tr '[:upper:]' '[:lower:]')

@@ -1,8 +1,12 @@
+import { join } from "node:path";
 import { ContaError } from "../../base/errors.ts";
 import { counted, formatSize, indented, printable } from "../../base/text.ts";
 import { blobItems } from "../../cache/blob_items.ts";
-import { Cache } from "../../cache/cache.ts";
+import { Cache, SHARED_INDEX } from "../../cache/cache.ts";
 import { type Item, pruneCache, verifyCache } from "../../cache/care.ts";
+import { readIndexFile } from "../../client/indexes.ts";
+import { removeIfPossible } from "../../disk/cleanup.ts";
+import type { Index } from "../../formats/index/published.ts";
 import { objectItems } from "../../formats/objects/cache_items.ts";
 import { packItems } from "../../formats/packs/cache_items.ts";
 import { urlItems } from "../../formats/urls/cache_items.ts";
@@ -10,8 +14,14 @@ import type { Invocation } from "../command.ts";
 import { parseAge, parseSize } from "../quantities.ts";
 import { printLines } from "../stdout.ts";
 
+/** Undefined also where the file of that name is something else. */
+function sharedIndex(cache: Cache): Index | undefined {
+  return readIndexFile(join(cache.root, SHARED_INDEX), false)?.index;
+}
+
 function itemsIn(cache: Cache): Item[] {
-  return [blobItems, objectItems, urlItems, packItems].flatMap((list) => list(cache));
+  const listed = new Set(sharedIndex(cache)?.entries().map(({ sha1 }) => sha1));
+  return [blobItems(cache, listed), objectItems(cache), urlItems(cache), packItems(cache)].flat();
 }
 
 function summary(items: readonly Item[]): string {
@@ -50,6 +60,9 @@ export async function prune({ value, flag, config, reporter }: Invocation): Prom
     { ...limits, dryRun },
     reporter,
   );
+  if (!dryRun && limits.maxBytes === 0 && sharedIndex(cache)) {
+    removeIfPossible(join(cache.root, SHARED_INDEX));
+  }
   if (dryRun) printLines(removed.map(({ paths }) => printable(paths[0])));
   const hint = size ?? age ? "" : ". Give --max-size or --older-than to remove some";
   reporter.note(

@@ -23,6 +23,8 @@ export async function fetch(call: Invocation): Promise<void> {
     ttlMs: ttl === undefined ? undefined : parseAge(ttl, "--ttl"),
     mirrors: call.values("mirror"),
     loader: value("loader"),
+    keepQuery: flag("keep-query"),
+    allowHtml: flag("allow-html"),
   };
 
   const byUrl = new Map<string, { path: string }>();

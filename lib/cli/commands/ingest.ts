@@ -11,8 +11,11 @@ import { isTerminal, printLines } from "../stdout.ts";
 export async function ingest({ operands, flag, value, reporter }: Invocation): Promise<void> {
   const [shard, checkout, ...paths] = operands;
   const list = value("pins");
-  // A list inside an ingested folder cannot pin itself.
-  const inputs = listInputs(paths, [checkout, ...list ? [list] : []], reporter);
+  const inputs = listInputs(
+    paths,
+    { checkout, pins: list, allowSecrets: flag("allow-secrets") },
+    reporter,
+  );
   const alsoWrite = list === undefined
     ? undefined
     : pinWriter(list, inputs.map(({ path }) => path));

@@ -6,6 +6,8 @@ export async function hash({ operands: [path], reporter }: Invocation): Promise<
   printLines([await hashObject(path, reporter)]);
 }
 
-export async function put({ operands: [repository, path], reporter }: Invocation): Promise<void> {
-  printLines([`object:${await putObject(repository, path, reporter)}`]);
+export async function put(
+  { operands: [repository, path], flag, reporter }: Invocation,
+): Promise<void> {
+  printLines([`object:${await putObject(repository, path, reporter, flag("allow-secrets"))}`]);
 }

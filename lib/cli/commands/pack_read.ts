@@ -7,9 +7,11 @@ import { history, pathsOfBlob } from "../../formats/packs/read/queries.ts";
 import { Revision, subfoldersOf } from "../../formats/packs/read/revision.ts";
 import { Vault } from "../../formats/packs/read/vault.ts";
 import { verifyVault } from "../../formats/packs/read/verify.ts";
+import { Worktree } from "../../worktree/worktree.ts";
 import type { Invocation } from "../command.ts";
+import { namesAFile, refuseFolder, writeStream } from "../output.ts";
 import { explained, keysOf, signersOf } from "../pack_access.ts";
-import { alignColumns, printJson, printLines, writeOut } from "../stdout.ts";
+import { alignColumns, printJson, printLines } from "../stdout.ts";
 
 function withRevision(
   call: Invocation,
@@ -86,7 +88,15 @@ export function ls(call: Invocation): Promise<void> {
 export function cat(call: Invocation): Promise<void> {
   return withRevision(call, async (revision) => {
     const file = await revision.requireFile(vaultPath(call.operands[1]));
-    await revision.source.contents.eachFile([file], (_file, content) => writeOut(content));
+    const output = call.value("output");
+    await revision.source.contents.eachFile([file], async (_file, content) => {
+      if (!namesAFile(output)) return await writeStream(ReadableStream.from([content]), output);
+      refuseFolder(output);
+      const worktree = new Worktree({ digestsOf: (old) => old.hash(), isUnchanged: () => false }, {
+        force: "files",
+      });
+      await worktree.writeFile(output, (staged) => staged.write(content));
+    });
   });
 }
 

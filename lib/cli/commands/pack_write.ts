@@ -34,6 +34,7 @@ export async function push(call: Invocation): Promise<void> {
     keys: await keysOf(call),
     signers: signersOf(call),
     message: call.value("message"),
+    force: call.flag("force"),
   };
   printLines([
     await explained(() => pushFolder(call.services(), options)),

@@ -1,8 +1,9 @@
-import { readFileSync, realpathSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { ContaError, UsageError } from "../../base/errors.ts";
 import { counted, quote } from "../../base/text.ts";
 import { Client } from "../../client/client.ts";
+import { realPathIfAny } from "../../disk/paths.ts";
 import { decodeText, readTextIfAny } from "../../disk/read.ts";
 import { parsePins } from "../../project/pin_list.ts";
 import { locatePins } from "../../project/pin_paths.ts";
@@ -15,6 +16,7 @@ export async function sync(
   if (flag("check") && flag("force")) throw new UsageError("give --check or --force, not both");
   const [list = "conta.sha256"] = operands;
   const name = list === "-" ? "stdin" : list;
+  const root = realPathIfAny(dirname(list)) ?? ".";
   const text = list === "-" ? decodeText(readFileSync(0), name) : readTextIfAny(list);
   if (text === undefined) {
     throw new ContaError(
@@ -26,7 +28,7 @@ export async function sync(
   const pins = locatePins(parsePins(text, name), dirname(list), name);
   if (pins.length === 0) reporter.warn(`${quote(name)} pins no file`);
   const outputs = await new Client(config(), services()).outputs({
-    root: realpathSync(dirname(list)),
+    root,
     force: flag("force") ? "everything" : undefined,
   });
   if (flag("check")) return await checkPins(outputs, pins, config().jobs);

@@ -1,10 +1,10 @@
-import { statfsSync } from "node:fs";
 import { ContaError, DataError } from "../../base/errors.ts";
 import { formatSize } from "../../base/text.ts";
 import type { Cache } from "../../cache/cache.ts";
 import { fillCache, lockDownload } from "../../cache/fill.ts";
 import type { Services } from "../../cache/services.ts";
 import { StagedTree } from "../../disk/staging.ts";
+import { freeBytesIn } from "../../disk/write.ts";
 import { SourcesFailedError } from "../../net/sources.ts";
 import { parseLocation, urlBelow } from "../../net/transport.ts";
 import type { ByteStream } from "../../streams/bytes.ts";
@@ -53,11 +53,11 @@ async function receive(cache: Cache, hash: string, body: ByteStream): Promise<Ca
   using staged = await StagedTree.create(cache.prepare("tmp"));
   const writer = new TreeWriter(staged, { owner: storeOwner(cache) });
   const { kind, executable } = await decodeObject(body, hash, ({ decodedSize }) => {
-    const { bavail, bsize } = statfsSync(staged.destination.folder);
-    if (decodedSize <= bavail * bsize) return writer;
+    const room = freeBytesIn(staged.destination.folder);
+    if (decodedSize <= room) return writer;
     throw new DataError(
       `it unpacks to ${formatSize(decodedSize)}, but the cache's disk has ${
-        formatSize(bavail * bsize)
+        formatSize(room)
       } of free space`,
     );
   });

@@ -7,7 +7,7 @@ import type { Receipts } from "../../disk/receipts.ts";
 import type { Digests } from "../../streams/digests.ts";
 import { quoteRaw, type RawName, readLink, systemPath } from "../../worktree/raw_names.ts";
 import { surveyFolder } from "../../worktree/survey.ts";
-import { walk } from "../../worktree/walk.ts";
+import { walk, type WalkEntry } from "../../worktree/walk.ts";
 import { digestTree, type TreeEntry } from "./tree.ts";
 
 export function unsupported(path: RawName, stats: Stats): ContaError {
@@ -22,8 +22,8 @@ export function unsupported(path: RawName, stats: Stats): ContaError {
   return new ContaError(`${quoteRaw(path)} is ${kind}, which an object cannot hold: move it out`);
 }
 
-export function* entriesOf(root: string, task?: Task): Generator<TreeEntry> {
-  for (const { path, full, stats } of walk(root)) {
+export function* entriesOf(walked: Iterable<WalkEntry>, task?: Task): Generator<TreeEntry> {
+  for (const { path, full, stats } of walked) {
     if (stats.isDirectory()) {
       yield { kind: "directory", path };
     } else if (stats.isSymbolicLink()) {
@@ -48,7 +48,7 @@ export function openUnchanged(path: RawName, stats: Stats): OpenFile {
 
 /** In the form that a receipt holds: `sha256` is the ObjectHash. */
 export async function measureFolder(root: string, size: number, task?: Task): Promise<Digests> {
-  return { sha1: "", sha256: await digestTree(entriesOf(root, task)), size };
+  return { sha1: "", sha256: await digestTree(entriesOf(walk(root), task)), size };
 }
 
 /** The ObjectHash of a folder, which is read only if `stat` shows a change since its receipt. */

@@ -1,45 +1,27 @@
-import { lstatSync, type Stats } from "node:fs";
 import { join } from "node:path";
-import { causeOf, ContaError, DataError, UsageError } from "../../base/errors.ts";
+import { ContaError, DataError, UsageError } from "../../base/errors.ts";
 import type { Reporter, Task } from "../../base/reporter.ts";
 import { printable, quote } from "../../base/text.ts";
 import { isExecutable, OpenFile, statIfAny } from "../../disk/open_file.ts";
 import { isInside } from "../../disk/paths.ts";
-import { StagedFile, sweep } from "../../disk/staging.ts";
+import { StagedFile } from "../../disk/staging.ts";
+import { sweep } from "../../disk/temporaries.ts";
 import { destinationOf } from "../../disk/write.ts";
-import { type ByteStream, observe } from "../../streams/bytes.ts";
+import { observe } from "../../streams/bytes.ts";
 import { ZSTD } from "../../streams/codecs.ts";
-import { rawName } from "../../worktree/raw_names.ts";
-import { surveyFolder } from "../../worktree/survey.ts";
+import { SecretGuard } from "../../worktree/secrets.ts";
 import { decodeObject } from "./decode.ts";
 import { formatEnvelope } from "./envelope.ts";
-import { entriesOf, openUnchanged, unsupported } from "./local_tree.ts";
-import { writeTar } from "./tar.ts";
-import { digestFile, digestTree } from "./tree.ts";
+import { ObjectSource } from "./source.ts";
 
-function rootStats(path: string): Stats {
-  let stats: Stats;
-  try {
-    stats = lstatSync(path);
-  } catch (error) {
-    throw new ContaError(`cannot read ${quote(path)}: ${causeOf(error)}`);
-  }
-  if (!stats.isFile() && !stats.isDirectory()) throw unsupported(rawName(path), stats);
-  return stats;
-}
-
-function sizeOf(path: string, stats: Stats): number {
-  return stats.isFile() ? stats.size : surveyFolder(path).size;
-}
-
-/** The ObjectHash of a file or folder. */
+/** The ObjectHash that `putObject` would give a file or folder. */
 export async function hashObject(path: string, reporter: Reporter): Promise<string> {
-  const stats = rootStats(path);
-  using task = reporter.task(`hashing ${printable(path)}`, sizeOf(path, stats));
-  if (stats.isDirectory()) return await digestTree(entriesOf(path, task));
-  using file = openUnchanged(rawName(path), stats);
-  const content = file.stream({ task });
-  return await digestFile("", { executable: isExecutable(stats), size: stats.size, content });
+  return await hashOf(new ObjectSource(path, new SecretGuard(true)), reporter);
+}
+
+async function hashOf(source: ObjectSource, reporter: Reporter): Promise<string> {
+  using task = reporter.task(`hashing ${printable(source.path)}`, source.size);
+  return await source.hash(task);
 }
 
 /** Publishes `path` as `<repository>/o/<hash>`, unless that key exists. Resolves to the hash. */
@@ -47,22 +29,24 @@ export async function putObject(
   repository: string,
   path: string,
   reporter: Reporter,
+  allowSecrets = false,
 ): Promise<string> {
   if (repository.includes("://")) {
     throw new UsageError("put writes to a folder: upload that to the host afterwards");
   }
-  const hash = await hashObject(path, reporter);
-  const key = join(repository, "o", hash);
+  const source = new ObjectSource(path, new SecretGuard(allowSecrets));
   if (isInside(repository, path)) {
     throw new ContaError(
       `the repository ${quote(repository)} lies inside ${quote(path)}: keep it elsewhere`,
     );
   }
+  const hash = await hashOf(source, reporter);
+  const key = join(repository, "o", hash);
   await sweep(join(repository, "o"));
   if (!statIfAny(key)) {
     using staged = await StagedFile.create(destinationOf(key));
-    using task = reporter.task(`packing ${printable(path)}`, sizeOf(path, rootStats(path)));
-    await encode(path, staged, task);
+    using task = reporter.task(`packing ${printable(path)}`, source.size);
+    await encode(source, staged, task);
     await readBack(
       staged.path,
       hash,
@@ -80,16 +64,13 @@ export async function putObject(
   return hash;
 }
 
-async function encode(path: string, staged: StagedFile, task: Task): Promise<void> {
-  const stats = rootStats(path);
-  using file = stats.isFile() ? openUnchanged(rawName(path), stats) : undefined;
-  const payload = (task?: Task): ByteStream =>
-    file?.stream({ task }) ?? writeTar(entriesOf(path, task));
+async function encode(source: ObjectSource, staged: StagedFile, task: Task): Promise<void> {
+  const { stats } = source;
   let decodedSize = 0;
   // The envelope comes first and states the payload's length, so that has to be found out.
   using compressed = await StagedFile.scratch(staged.destination);
-  await payload(task).pipeThrough(observe((chunk) => decodedSize += chunk.length))
-    .pipeThrough(ZSTD.encoder(sizeOf(path, stats))).pipeTo(compressed.writable);
+  await source.payload(task).pipeThrough(observe((chunk) => decodedSize += chunk.length))
+    .pipeThrough(ZSTD.encoder(source.size)).pipeTo(compressed.writable);
   const saves = compressed.size < decodedSize;
   staged.write(formatEnvelope({
     kind: stats.isFile() ? "file" : "directory",
@@ -99,14 +80,14 @@ async function encode(path: string, staged: StagedFile, task: Task): Promise<voi
     payloadSize: saves ? compressed.size : decodedSize,
   }));
   using frame = compressed.open();
-  await (saves ? frame.stream() : payload()).pipeTo(staged.writable);
+  await (saves ? frame.stream() : source.payload()).pipeTo(staged.writable);
 }
 
 async function readBack(path: string, hash: string, meaning: string, next: string): Promise<void> {
   using file = OpenFile.open(path);
-  await decodeObject(file.stream(), hash).catch((error: unknown) => {
-    throw error instanceof DataError
-      ? new ContaError(`${meaning}: ${error.message}. ${next}`)
-      : error;
+  await decodeObject(file.stream(), hash).catch((cause: unknown) => {
+    throw cause instanceof DataError
+      ? new ContaError(`${meaning}: ${cause.message}. ${next}`, { cause })
+      : cause;
   });
 }

@@ -13,8 +13,8 @@ const PEM = /-----BEGIN PRIVATE KEY-----[^-]+-----END PRIVATE KEY-----/;
 export interface Keys {
   cipher: Cipher;
   signingKey?: SigningKey;
-  /** Text by which a copy of the signing key is known, so that none is pushed. */
-  secrets: string[];
+  /** Whether a file holds the signing key, however it is spelt. */
+  holdsSigningKey(content: Buffer): boolean;
 }
 
 /** `source` says where `text` came from. No message repeats the text itself. */
@@ -41,9 +41,31 @@ export async function parseKeys(text: string, source: string): Promise<Keys> {
       `the signing key in ${source} is damaged: restore the key file from a copy`,
     );
   });
-  // The first line of a P-256 key's PEM is mostly the same for every key, and the second is not.
-  const secrets = pem?.split(/\s*\n\s*/).slice(2, 3) ?? [];
-  return { cipher: await Cipher.create(readKey, vaultId), signingKey, secrets };
+  const holdsSigningKey = signingKey ? await finderOf(signingKey) : () => false;
+  return { cipher: await Cipher.create(readKey, vaultId), signingKey, holdsSigningKey };
+}
+
+/** Looks for the private number itself: raw, in hex, in base64, and in base64 of that. */
+async function finderOf({ key }: SigningKey): Promise<(content: Buffer) => boolean> {
+  const { d = "" } = await crypto.subtle.exportKey("jwk", key);
+  // In a PEM file a line ends before these bytes, and none among them.
+  const secret = Buffer.from(d, "base64url").subarray(13);
+  // Base64 spells the same bytes in three ways, by their offset. The ends depend on their neighbours.
+  const inBase64 = (bytes: Buffer): string[] =>
+    [0, 1, 2].map((skip) =>
+      bytes.subarray(skip, skip + 3 * Math.floor((bytes.length - skip) / 3)).toString("base64")
+    );
+  const once = inBase64(secret);
+  const spellings = [
+    ...once,
+    ...once.flatMap((text) => inBase64(Buffer.from(text))),
+    secret.toHex(),
+    secret.toHex().toUpperCase(),
+  ];
+  const pattern = new RegExp(spellings.join("|").replace(/[+/]/g, "(?:[+/_-]|%2[BFbf])"));
+  return (content) =>
+    content.includes(secret) ||
+    pattern.test(content.toString("latin1").replace(/\\[nrt]|[\s\0:\\]/g, ""));
 }
 
 async function deriveReadKey(passphrase: string, vaultId: string): Promise<Data> {

@@ -1,7 +1,7 @@
 // What a URL given to `fetch` means. The text itself is the key, and is never normalised.
 import { pathToFileURL } from "node:url";
 import { UsageError } from "../../base/errors.ts";
-import { printable, quote } from "../../base/text.ts";
+import { printable, quote, withoutLogin, withoutQueryValues } from "../../base/text.ts";
 import type { Span } from "../../net/headers.ts";
 
 export interface Address {
@@ -10,22 +10,25 @@ export interface Address {
   /** Of a `file://` URL. */
   path?: string;
   slice?: Span;
-  /** It holds a password or a signed query, which must not be stored or shown. */
-  isSecret: boolean;
-  /** Fit for a message. */
+  hasLogin: boolean;
+  /** The text as a manifest or a message may have it. */
+  recorded: string;
+  /** The same, fit for a terminal. */
   shown: string;
 }
 
-/** The parameters with which S3, GCS, Azure, CloudFront, GitHub and most APIs grant access. */
-const SECRET_PARAMETER =
-  /^(sig|key|auth|jwt|hmac|pass|pwd|hdnts|policy|googleaccessid|key-pair-id)$|signature|credential|token|secret|passw|authoriz|(api|access|app|auth|subscription|rl|private)[-_]?key/i;
+export interface AddressSettings {
+  root: string;
+  s3Region: string;
+  keepQuery?: boolean;
+}
 
-export function parseAddress(text: string, context: { root: string; s3Region: string }): Address {
+export function parseAddress(text: string, context: AddressSettings): Address {
   const [, location, first, last] = /^(.*?)(?:#bytes=([^-]*)-?(.*))?$/s.exec(text) ?? [];
   const slice = first === undefined ? undefined : { start: Number(first), end: Number(last) + 1 };
   if (slice && !(/^\d{1,15}-\d{1,15}$/.test(`${first}-${last}`) && slice.start < slice.end)) {
     throw new UsageError(
-      `${quote(`#bytes=${first}-${last}`)} is not a slice: write #bytes=A-B, with A <= B`,
+      `${quote(text)} ends in what is not a slice: write #bytes=A-B, with A <= B`,
     );
   }
   if (/^file:\/\//i.test(location)) {
@@ -36,24 +39,29 @@ export function parseAddress(text: string, context: { root: string; s3Region: st
     // As in the other tracks, the host is dropped and nothing is percent-decoded.
     const path = expanded.replace(/^file:\/\/[^/]*/i, "");
     if (!path) throw new UsageError(`${quote(text)} has no path: write file:///absolute/path`);
-    return { url: pathToFileURL(path), path, slice, isSecret: false, shown: printable(text) };
+    return {
+      url: pathToFileURL(path),
+      path,
+      slice,
+      hasLogin: false,
+      recorded: text,
+      shown: printable(text),
+    };
   }
   const [, bucket, key] = /^s3:\/\/([a-z0-9._-]+)\/(.+)$/is.exec(location) ?? [];
   const url = URL.parse(
     bucket ? `https://${bucket}.s3.${context.s3Region}.amazonaws.com/${key}` : location,
   );
-  const redacted = printable(location.replace(/\/\/[^/]*@/, "//").replace(/([?#]).*/s, "$1…"));
+  const recorded = withoutLogin(context.keepQuery ? text : withoutQueryValues(text));
+  const shown = printable(recorded);
   if (!url || !/^https?:$/.test(url.protocol) || /^\s|\s$|[\t\r\n]/.test(text)) {
     throw new UsageError(
-      `"${redacted}" is not a URL that fetch takes: give http://, https://, file:///path or ` +
+      `"${shown}" is not a URL that fetch takes: give http://, https://, file:///path or ` +
         `s3://bucket/key, with no space or line end around it`,
     );
   }
-  const parameters = new URLSearchParams(`${url.search}&${url.hash.slice(1)}`.replaceAll(";", "&"));
-  const isSecret = Boolean(url.username || url.password) ||
-    parameters.keys().some((name) => SECRET_PARAMETER.test(name));
   url.hash = "";
-  return { url, slice, isSecret, shown: isSecret ? redacted : printable(text) };
+  return { url, slice, hasLogin: Boolean(url.username || url.password), recorded, shown };
 }
 
 /** The blob's extension, for people only: lookups go by key. */

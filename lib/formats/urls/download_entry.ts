@@ -1,5 +1,5 @@
-import { ContaError, DataError, DiskError } from "../../base/errors.ts";
-import { formatSize, formatTimestamp, indented } from "../../base/text.ts";
+import { ContaError, DiskError } from "../../base/errors.ts";
+import { formatTimestamp, indented } from "../../base/text.ts";
 import { fillCache, type Miss } from "../../cache/fill.ts";
 import { removeFile } from "../../disk/cleanup.ts";
 import { Content } from "../../disk/content.ts";
@@ -7,24 +7,23 @@ import { NO_LOCK } from "../../disk/lock.ts";
 import { StagedFile } from "../../disk/staging.ts";
 import { writing } from "../../disk/write.ts";
 import type { Wanted } from "../../net/download.ts";
-import { contentLength } from "../../net/headers.ts";
+import { Restart } from "../../net/resume.ts";
 import { SourcesFailedError } from "../../net/sources.ts";
 import type { Reply, SourceError } from "../../net/transport.ts";
 import { type ByteStream, sink } from "../../streams/bytes.ts";
-import type { Digests } from "../../streams/digests.ts";
-import { hashStream } from "../../streams/tee.ts";
 import { extensionOf } from "./address.ts";
 import type { Fetched, Job } from "./job.ts";
 import { type Found, lookUpUrl } from "./look_up.ts";
 import { formatManifest, type Manifest, SCHEMA } from "./manifest.ts";
-
-class ChecksumError extends DataError {}
+import { ChecksumError, stageDownload } from "./receive.ts";
+import { conditionsFor, contradicts, rememberResource } from "./validators.ts";
 
 /** `versionSeen` is that of the manifest that the first look found wanting. */
 export async function downloadEntry(job: Job, versionSeen: string | undefined): Promise<Fetched> {
   const { store, cache, reporter } = job;
   using held = new DisposableStack();
   let cached: Found | undefined;
+  let conditions: Wanted["conditions"];
   const advice = (): string =>
     cached && !job.options.sha256
       ? "The cached copy stays, but could not be confirmed as current. To use it anyway, pass --offline."
@@ -34,16 +33,22 @@ export async function downloadEntry(job: Job, versionSeen: string | undefined): 
     async lookAgain(): Promise<Fetched | undefined> {
       cached = await lookUpUrl(job, (version) => version !== versionSeen);
       held.use(cached?.content);
+      if (cached?.verdict === "revalidate") conditions = conditionsFor(job, cached.manifest);
       return cached?.verdict === "serve" ? { ...cached, outcome: "hit" } : undefined;
     },
-    sources: () => sourcesOf(job, cached?.verdict === "revalidate" ? cached.manifest : undefined),
+    sources: () =>
+      sourcesOf(job).map((source) => ({ ...source, conditions: (url) => conditions?.(url) ?? {} })),
     staging() {
       if (store.root === cache.path("urls")) cache.prepare("urls");
       return store.staging;
     },
-    async receive(body, reply) {
-      if (reply.status !== 304 || !cached) return await receive(job, body, reply);
+    async receive(body, reply, { url }) {
+      if (reply.status !== 304 || !cached) return await receive(job, body, reply, url);
       await body.pipeTo(sink());
+      if (contradicts(reply, cached.manifest)) {
+        conditions = undefined;
+        throw new Restart();
+      }
       return await confirm(job, cached, reply);
     },
   });
@@ -58,25 +63,19 @@ export function downloadUncached(job: Job): Promise<Content> {
     lookAgain: () => Promise.resolve(undefined),
     sources: () => sourcesOf(job),
     staging: () => job.cache.prepare("tmp"),
-    async receive(body, reply) {
+    async receive(body, reply, { url }) {
       using staged = await StagedFile.scratch(job.cache.prepare("tmp"));
-      const digests = await verify(job, body, reply, staged);
+      const digests = await stageDownload(job, body, reply, url, staged);
       return new Content(staged.open(), digests);
     },
   });
 }
 
-/** With `stale`, the requests are conditional. */
-function sourcesOf({ address, mirrors, options }: Job, stale?: Manifest): Wanted[] {
-  const headers = {
-    ...(stale?.etag && { "if-none-match": stale.etag }),
-    ...(stale?.last_modified && { "if-modified-since": stale.last_modified }),
-  };
+function sourcesOf({ address, mirrors, options }: Job): Wanted[] {
   return [address, ...mirrors].map(({ url, slice }) => ({
     url,
     pinned: options.sha256 !== undefined,
     span: slice ?? address.slice,
-    headers,
     label: address.shown,
   }));
 }
@@ -97,34 +96,22 @@ async function fill<T>(job: Job, advice: () => string, miss: Miss<Wanted, T>): P
   }
 }
 
-async function verify(
-  { options, address, reporter }: Job,
-  body: ByteStream,
-  reply: Reply,
-  staged: StagedFile,
-): Promise<Digests> {
-  const digests = await hashStream(body, { expected: contentLength(reply) }, staged.writable);
-  if (options.sha256 !== undefined && digests.sha256 !== options.sha256) {
-    throw new ChecksumError(`SHA-256 mismatch: got ${digests.sha256}, not ${options.sha256}`);
-  }
-  reporter.note(`fetched ${address.shown} (${formatSize(digests.size)})`);
-  return digests;
-}
-
-async function receive(job: Job, body: ByteStream, reply: Reply): Promise<Fetched> {
+async function receive(job: Job, body: ByteStream, reply: Reply, source: URL): Promise<Fetched> {
   const { store, key, text } = job;
   using blob = await StagedFile.create(store.staging, { mode: 0o444, bareName: true });
-  const digests = await verify(job, body, reply, blob);
+  const digests = await stageDownload(job, body, reply, source, blob);
+  // A reader of the manifest would send a mirror's validators to the URL itself.
+  const validators = source === job.address.url ? reply.headers : new Headers();
   const manifest: Manifest = {
     auth_realm: reply.realm ?? null,
     bytes: digests.size,
-    etag: reply.headers.get("etag"),
+    etag: validators.get("etag"),
     fetched_at: formatTimestamp(Date.now()),
-    last_modified: reply.headers.get("last-modified"),
+    last_modified: validators.get("last-modified"),
     schema: SCHEMA,
     sha256_content: digests.sha256,
     source_loader: job.options.loader ?? null,
-    url: text,
+    url: job.address.recorded,
   };
   // Staged first, so that a full disk leaves the old entry whole.
   using meta = await stageManifest(job, manifest);
@@ -134,6 +121,7 @@ async function receive(job: Job, body: ByteStream, reply: Reply): Promise<Fetche
   }
   const content = await blob.publishContent(path, digests);
   job.cache.receipts.recordPlaced(path, digests);
+  rememberResource(job, manifest, source === job.address.url ? reply.url : job.address.url);
   meta.rename(store.manifestPath(key));
   return { content, manifest, outcome: "downloaded" };
 }
@@ -145,6 +133,7 @@ async function confirm(
 ): Promise<Fetched> {
   const manifest: Manifest = {
     ...old,
+    url: job.address.recorded,
     etag: headers.get("etag") ?? old.etag,
     fetched_at: formatTimestamp(Date.now()),
     last_modified: headers.get("last-modified") ?? old.last_modified,

@@ -14,7 +14,8 @@ export async function fetchUrl(job: Job): Promise<Fetched> {
   }
   const fetched = await serveOrDownload(job);
   if (job.store.root === job.cache.path("urls")) job.cache.noteUse(useKey(job.key));
-  return fetched;
+  // Another track records the whole URL.
+  return { ...fetched, manifest: { ...fetched.manifest, url: job.address.recorded } };
 }
 
 /** For a caller that only copies the content, which therefore need not be cached. */
@@ -28,7 +29,7 @@ export async function fetchToCopy(
 
 /** Offline nothing is written, so an entry that another track made may still be served. */
 function mustStayUncached({ address, offline }: Job): boolean {
-  return address.isSecret && !offline;
+  return address.hasLogin && !offline;
 }
 
 async function serveOrDownload(job: Job): Promise<Fetched> {

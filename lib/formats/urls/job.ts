@@ -19,6 +19,10 @@ export interface FetchOptions {
   mirrors?: readonly string[];
   /** The manifest's `source_loader`. */
   loader?: string;
+  /** Show and record the values in the URL's query, which are blanked by default. */
+  keepQuery?: boolean;
+  /** Accept a web page that a redirect leads to, whatever the URL's name. */
+  allowHtml?: boolean;
 }
 
 export interface UrlSettings extends RootSettings {
@@ -58,7 +62,13 @@ export async function planFetch(
     throw new UsageError(`--sha256 is ${quote(options.sha256)}: give 64 hex digits`);
   }
   const [address, ...mirrors] = [text, ...options.mirrors ?? []]
-    .map((each) => parseAddress(each, { root: store.root, s3Region: settings.s3Region }));
+    .map((each) =>
+      parseAddress(each, {
+        root: store.root,
+        s3Region: settings.s3Region,
+        keepQuery: options.keepQuery,
+      })
+    );
   return {
     ...services,
     store,

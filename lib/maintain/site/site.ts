@@ -1,16 +1,18 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { ContaError } from "../../base/errors.ts";
 import { Findings } from "../../base/findings.ts";
 import type { Reporter } from "../../base/reporter.ts";
 import { quote } from "../../base/text.ts";
+import { statIfAny } from "../../disk/open_file.ts";
+import { realPathIfAny } from "../../disk/paths.ts";
 import { readTextIfAny } from "../../disk/read.ts";
 import { replaceFiles } from "../../disk/replace.ts";
 import { inNaturalOrder } from "../../formats/index/order.ts";
 import { Index } from "../../formats/index/published.ts";
 import { type Codec, CODECS, RAW } from "../../streams/codecs.ts";
 import { checkRepository } from "../check.ts";
-import { type Built, conclude } from "../repository.ts";
+import { type Built, conclude, PUBLIC_QUERY } from "../repository.ts";
 import type { Catalogue } from "./explorer.ts";
 import { GENERATOR_TAG, renderPage } from "./page.ts";
 
@@ -19,23 +21,50 @@ export async function writeSite(folder: string, reporter: Reporter): Promise<voi
   const findings = new Findings();
   const { built } = checkRepository(findings);
   conclude(findings, reporter, "No site was written. Mend that first.");
+  checkTemplates(built, reporter);
   const page = join(folder, "index.html");
-  if (readTextIfAny(page)?.includes(GENERATOR_TAG) === false) {
+  const copies = built
+    .flatMap((
+      { version, indexPath },
+    ) => [indexPath, `${version.folder}/shards.json`, `${version.folder}/meta.json`])
+    .map((path) => [join(folder, path), readFileSync(path)] as const);
+  refuseOthersFiles(folder, page, copies.map(([path]) => path));
+  // Tells GitHub Pages to serve the files as they are.
+  const noJekyll = join(folder, ".nojekyll");
+  // The page goes first, because it is what marks the folder as a site.
+  await replaceFiles([
+    [page, renderPage(catalogueOf(built[0]))],
+    ...copies,
+    ...statIfAny(noJekyll) ? [] : [[noJekyll, ""] as const],
+  ]);
+}
+
+function checkTemplates(built: readonly Built[], reporter: Reporter): void {
+  const urls = built.flatMap(({ version }) => [...version.table.values()])
+    .flatMap((row) => URL.parse(String(row.get("url"))) ?? []);
+  if (urls.some(({ username, password }) => username || password)) {
+    throw new ContaError(
+      "a URL in shards.json holds a login, which the site would publish: " +
+        "leave it out, and have readers set CONTA_AUTH_TOKENS",
+    );
+  }
+  if (urls.some(({ search }) => search)) reporter.warn(PUBLIC_QUERY);
+}
+
+/** An earlier site may be replaced, and nothing else. */
+function refuseOthersFiles(folder: string, page: string, copies: readonly string[]): void {
+  const isSite = readTextIfAny(page)?.includes(GENERATOR_TAG);
+  if (isSite === false) {
     throw new ContaError(
       `${quote(page)} is someone else's page: move it away, or name another folder`,
     );
   }
-  const published = built.flatMap(({ version, indexPath }) => [
-    indexPath,
-    `${version.folder}/shards.json`,
-    `${version.folder}/meta.json`,
-  ]);
-  await replaceFiles([
-    ...published.map((path) => [join(folder, path), readFileSync(path)] as const),
-    [page, renderPage(catalogueOf(built[0]))],
-    // Tells GitHub Pages to serve the files as they are.
-    [join(folder, ".nojekyll"), ""],
-  ]);
+  if (realPathIfAny(folder) === realpathSync(".")) return;
+  const hasSources = statIfAny(join(folder, "shards")) !== undefined;
+  const theirs = isSite && !hasSources ? undefined : copies.find(statIfAny);
+  if (theirs) {
+    throw new ContaError(`${quote(theirs)} belongs to another index: name another folder`);
+  }
 }
 
 function catalogueOf({ version, index: text }: Built): Catalogue {

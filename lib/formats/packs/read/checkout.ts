@@ -6,14 +6,15 @@ import type { Reporter } from "../../../base/reporter.ts";
 import { counted, indented, printable, quote } from "../../../base/text.ts";
 import { lockFolder } from "../../../disk/lock.ts";
 import { lstatIfAny } from "../../../disk/open_file.ts";
-import { sweep } from "../../../disk/staging.ts";
+import { sweep } from "../../../disk/temporaries.ts";
 import { type Destination, writing } from "../../../disk/write.ts";
 import { hashStream } from "../../../streams/tee.ts";
 import { type Occupant, Worktree } from "../../../worktree/worktree.ts";
 import { CHECKOUT_STATE, childPath } from "../format/names.ts";
 import type { FileInfo } from "../format/schemas.ts";
-import { type CheckoutState, readState, stampOf, writeState } from "./checkout_state.ts";
-import type { Folder, FolderRef, Revision } from "./revision.ts";
+import { BlobHashes, mayHold } from "./blob_hashes.ts";
+import { type CheckoutState, readState, writeState } from "./checkout_state.ts";
+import type { Folder, FolderRef, Revision, RevisionSource } from "./revision.ts";
 
 type WantedFile = FileInfo & { path: string };
 
@@ -32,21 +33,39 @@ export async function checkout(
     () => reporter.note(`waiting for another checkout into ${quote(dest)}`),
   );
   await sweep(dest);
-  const state = readState(dest, vaultId);
-  const stampIn = (occupant: Occupant): string | undefined =>
-    occupant.kind === "file"
-      ? stampOf({ size: occupant.digests.size, content_hash: occupant.digests.sha256.slice(0, 12) })
-      : undefined;
+  const state = await stateOf(dest, vaultId, revision.source);
+  const { hashes } = state;
   const worktree = new Worktree({
     // With no receipt, since the cache is to know nothing of a vault's plaintext.
     digestsOf: (file) => hashStream(file.stream(), { sha256Only: true }),
-    isUnchanged: (file) =>
-      state.files.get(relative(dest, file.path))?.includes(stampIn(file) ?? "") ?? false,
-  }, { root: dest });
+    isUnchanged: ({ path, digests }) =>
+      state.files.get(relative(dest, path))?.some((blob) => hashes.of(blob) === digests.sha256) ??
+        false,
+  }, { root: dest, keepsReadOnly: true });
   const { files, trees } = await wantedFiles(revision, top, state, dest);
 
+  /** What is at each of `paths`. The blobs that it may be a copy of have been hashed. */
+  async function inspectAll(paths: string[]): Promise<Map<string, Occupant>> {
+    const occupants = new Map<string, Occupant>();
+    const candidates: FileInfo[] = [];
+    for (const path of paths) {
+      const occupant = await worktree.inspect(join(dest, path));
+      occupants.set(path, occupant);
+      const wanted = files.get(path);
+      if (occupant.kind !== "file" || (wanted && isAsBefore(path, wanted))) continue;
+      const blobs = [...state.files.get(path) ?? [], ...wanted ? [wanted] : []];
+      candidates.push(...blobs.filter((blob) => mayHold(blob, occupant.digests)));
+    }
+    await hashes.learn(candidates);
+    return occupants;
+  }
+  const isAsBefore = (path: string, { blob_id }: FileInfo): boolean =>
+    state.files.get(path)?.map((blob) => blob.blob_id).join() === blob_id;
+
   let removed = 0;
-  for (const path of [...state.files.keys()].filter((path) => !files.has(path))) {
+  for (
+    const [path] of await inspectAll([...state.files.keys()].filter((path) => !files.has(path)))
+  ) {
     if (lstatIfAny(join(dest, path))) {
       if (await worktree.remove(join(dest, path))) removed++;
       else {reporter.warn(
@@ -57,34 +76,47 @@ export async function checkout(
   }
 
   const [due, conflicts]: [WantedFile[], string[]] = [[], []];
-  for (const [path, file] of files) {
+  for (
+    const [path, occupant] of await inspectAll([...files.keys()].filter((path) => files.get(path)))
+  ) {
+    const file = files.get(path);
     if (!file) continue;
-    const occupant = await worktree.inspect(join(dest, path));
-    const stamp = occupant.path === join(dest, path) ? stampIn(occupant) : undefined;
-    if (stamp === stampOf(file)) state.files.set(path, [stamp]);
+    const digests = occupant.kind === "file" && occupant.path === join(dest, path)
+      ? occupant.digests
+      : undefined;
+    if (digests && isAsBefore(path, file)) {
+      if (!mayHold(file, digests)) reporter.warn(`kept ${quote(path)}, which was changed here`);
+    } else if (digests && hashes.of(file) === digests.sha256) state.files.set(path, [file]);
     else if (await worktree.mayReplace(occupant)) due.push({ ...file, path });
-    else if (state.files.get(path)?.at(-1) === stampOf(file)) {
-      reporter.warn(`kept ${quote(path)}, which was changed here`);
-    } else conflicts.push(path);
+    else if (isAsBefore(path, file)) reporter.warn(`kept ${quote(path)}, which was changed here`);
+    else conflicts.push(path);
   }
 
   // Recorded beforehand, so that after a crash the files already written are known as ours.
-  for (const file of due) state.files.getOrInsert(file.path, []).push(stampOf(file));
-  await writeState(dest, { ...state, trees: new Map() });
-  using task = reporter.task(
-    `checking out ${counted(due.length, "file")}`,
-    due.reduce((sum, { size }) => sum + size, 0),
-  );
-  await revision.source.contents.eachFile(due, async (file, content) => {
+  for (const file of due) state.files.getOrInsert(file.path, []).push(file);
+  await writeState(dest, { ...state, folder, isComplete: false, trees: new Map() });
+  const bytes = due.reduce((sum, { size }) => sum + size, 0);
+  using task = reporter.task(`checking out ${counted(due.length, "file")}`, bytes);
+  await revision.source.contents.eachFile(due, async (file, content, sha256) => {
     const isWritten = await worktree.writeFile(
       join(dest, file.path),
       (staged) => staged.write(content),
     );
-    if (isWritten) state.files.set(file.path, [stampOf(file)]);
-    else conflicts.push(file.path);
+    hashes.note(file, sha256);
+    if (isWritten) {
+      state.files.set(file.path, [file]);
+    } else {
+      state.files.get(file.path)?.pop();
+      conflicts.push(file.path);
+    }
     task.advance(content.length);
   });
-  await writeState(dest, { ...state, trees: conflicts.length > 0 ? new Map() : trees });
+  await writeState(dest, {
+    ...state,
+    folder,
+    isComplete: true,
+    trees: conflicts.length > 0 ? new Map() : trees,
+  });
   if (conflicts.length > 0) {
     throw new ContaError(
       `${
@@ -96,6 +128,20 @@ export async function checkout(
     );
   }
   return { written: due.length, removed };
+}
+
+async function stateOf(
+  dest: string,
+  vault: string,
+  source: RevisionSource,
+): Promise<CheckoutState> {
+  const state = await readState(dest, vault, source);
+  if (state === "foreign") {
+    throw new ContaError(`${quote(dest)} is a checkout of another vault: name another folder`);
+  }
+  const hashes = new BlobHashes(source.contents, []);
+  return state ??
+    { vault, folder: undefined, isComplete: false, files: new Map(), trees: new Map(), hashes };
 }
 
 /**

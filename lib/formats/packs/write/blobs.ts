@@ -12,10 +12,13 @@ import { sha256Hex } from "../../../streams/digests.ts";
 import { objectId } from "../format/names.ts";
 import type { FileInfo } from "../format/schemas.ts";
 import type { Keys } from "../keys.ts";
+import type { BlobHashes } from "../read/blob_hashes.ts";
+import type { LocalFile } from "./local_folder.ts";
 
 const LARGE_ENVELOPE = 4 * 1024 * 1024;
 const BATCH_BYTES = 32 * 1024 * 1024;
-const KEY_FILE_BYTES = 64 * 1024;
+/** A larger file is not searched for the signing key. */
+const KEY_FILE_BYTES = 1024 * 1024;
 
 /** Cuts `items` into runs that are small enough to be in memory together. */
 export function inBatches<T>(items: Iterable<T>, sizeOf: (item: T) => number): T[][] {
@@ -40,19 +43,23 @@ export class BlobWriter {
     private readonly root: string,
     private readonly keys: Keys,
     private readonly scratch: StagedFile,
+    private readonly hashes: BlobHashes,
   ) {}
 
-  /** Each file's entry, by path. One that is as `before` has it keeps its blob. */
+  /** Each file's entry, by path. One that has the content of a blob in `known` keeps that blob. */
   async store(
-    files: readonly { path: string; size: number }[],
-    before: ReadonlyMap<string, FileInfo>,
+    files: readonly LocalFile[],
+    known: (path: string) => FileInfo[],
     task: Task,
   ): Promise<Map<string, FileInfo>> {
+    await this.hashes.learn(
+      files.flatMap(({ path, size }) => known(path).filter((blob) => blob.size === size)),
+    );
     const entries: [string, FileInfo][][] = [];
     for (const batch of inBatches(files, ({ size }) => size)) {
       entries.push(
         await mapUntilFailure(batch, 64, async ({ path, size }) => {
-          const entry = await this.#store(path, this.#read(path, size), before.get(path));
+          const entry = await this.#store(path, this.#read(path, size), known(path));
           task.advance(size);
           return [path, entry];
         }),
@@ -67,7 +74,7 @@ export class BlobWriter {
     const content = file.read(0, size);
     file.assertUnchanged();
     // By content, so that a copy, or a key given through the environment, is caught too.
-    if (size < KEY_FILE_BYTES && this.keys.secrets.some((secret) => content.includes(secret))) {
+    if (size < KEY_FILE_BYTES && this.keys.holdsSigningKey(content)) {
       throw new ContaError(
         `${
           quote(file.path)
@@ -77,10 +84,11 @@ export class BlobWriter {
     return content;
   }
 
-  async #store(path: string, content: Buffer<ArrayBuffer>, before?: FileInfo): Promise<FileInfo> {
+  async #store(path: string, content: Buffer<ArrayBuffer>, known: FileInfo[]): Promise<FileInfo> {
     const sha256 = await sha256Hex(content);
     const [size, content_hash] = [content.length, sha256.slice(0, 12)];
-    if (before?.size === size && before.content_hash === content_hash) return before;
+    const same = known.find((blob) => this.hashes.of(blob) === sha256);
+    if (same) return same;
     const blob = await this.#byContent.getOrInsertComputed(sha256, async () => {
       const envelope = await this.keys.cipher.sealBlob(content);
       const blob_id = await objectId(envelope);
@@ -93,6 +101,8 @@ export class BlobWriter {
     });
     const content_type = /[^/]\.[^./]+$/.test(path) && mime.getType(path) ||
       "application/octet-stream";
-    return { ...blob, size, content_hash, content_type };
+    const file = { ...blob, size, content_hash, content_type };
+    this.hashes.note(file, sha256);
+    return file;
   }
 }

@@ -4,19 +4,50 @@ import { quote } from "../../../base/text.ts";
 import type { Data } from "../format/cipher.ts";
 import { childPath, objectId, splitPath } from "../format/names.ts";
 import type { Change, FileInfo } from "../format/schemas.ts";
-import type { TreeCodec } from "../format/trees.ts";
+import { byName, type TreeCodec } from "../format/trees.ts";
 import { addTotals, ownTotals, type Revision } from "../read/revision.ts";
 import type { CountedFolder } from "./index_writer.ts";
-import type { LocalFolder } from "./local_folder.ts";
+
+/** A folder of the commit that is being made. */
+interface NewFolder {
+  path: string;
+  files: Map<string, FileInfo>;
+  dirs: Map<string, NewFolder>;
+}
+
+/** The folders that hold `files`: parents first, and children by name. */
+function foldersHolding(files: ReadonlyMap<string, FileInfo>): NewFolder[] {
+  const folders = new Map<string, NewFolder>([["", {
+    path: "",
+    files: new Map(),
+    dirs: new Map(),
+  }]]);
+  const folderAt = (path: string): NewFolder =>
+    folders.getOrInsertComputed(path, () => {
+      const folder = { path, files: new Map(), dirs: new Map() };
+      const [parent, name] = splitPath(path);
+      folderAt(parent).dirs.set(name, folder);
+      return folder;
+    });
+  for (const [path, file] of files) {
+    const [parent, name] = splitPath(path);
+    folderAt(parent).files.set(name, file);
+  }
+  const depthFirst = (folder: NewFolder): NewFolder[] => [
+    folder,
+    ...byName(folder.dirs).flatMap(([, child]) => depthFirst(child)),
+  ];
+  return depthFirst(folderAt(""));
+}
 
 /** The folders on changed paths, depth first, and the envelopes of their trees. */
 export async function buildFolders(
-  local: readonly LocalFolder[],
   files: ReadonlyMap<string, FileInfo>,
   changes: readonly Change[],
   parent: Revision | undefined,
   codec: TreeCodec,
 ): Promise<{ folders: CountedFolder[]; trees: Map<string, Data> }> {
+  const local = foldersHolding(files);
   const changed = new Set([""]);
   for (const change of changes) {
     for (let [path] = splitPath(change.path); !changed.has(path); [path] = splitPath(path)) {
@@ -46,7 +77,7 @@ export async function buildFolders(
       }
       if (!changed.has(path)) return;
       const tree = {
-        files: childrenFrom(files, path, folder.files),
+        files: folder.files,
         dirs: childrenFrom(treeIds, path, folder.dirs),
       };
       const envelope = await codec.seal(tree);

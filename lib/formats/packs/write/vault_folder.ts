@@ -1,15 +1,16 @@
 // A vault as its writer sees it: a local folder, locked, whose files appear in a safe order.
 import { mkdirSync, readFileSync, renameSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { ContaError, UsageError } from "../../../base/errors.ts";
+import { ContaError, DataError, ignoring, UsageError } from "../../../base/errors.ts";
 import type { Reporter } from "../../../base/reporter.ts";
 import { quote } from "../../../base/text.ts";
 import { VERSION } from "../../../base/version.ts";
-import { lockFolder, NO_LOCK } from "../../../disk/lock.ts";
+import { lockFolder } from "../../../disk/lock.ts";
 import { lstatIfAny, namesIn, OpenFile, statIfAny } from "../../../disk/open_file.ts";
 import { readBytesIfAny } from "../../../disk/read.ts";
 import { replaceFiles } from "../../../disk/replace.ts";
-import { StagedFile, sweep } from "../../../disk/staging.ts";
+import { StagedFile } from "../../../disk/staging.ts";
+import { sweep } from "../../../disk/temporaries.ts";
 import { type Destination, writing } from "../../../disk/write.ts";
 import { sha256Hex } from "../../../streams/digests.ts";
 import { requireText } from "../../../worktree/raw_names.ts";
@@ -17,7 +18,7 @@ import { walk } from "../../../worktree/walk.ts";
 import { spacedJson } from "../format/canonical_json.ts";
 import { type Cipher, type Data, utf8 } from "../format/cipher.ts";
 import { type PackName, packPath, parsePackPath } from "../format/names.ts";
-import { BranchIndex, decode, Manifest } from "../format/schemas.ts";
+import { BranchIndex, decode, Manifest, Ref } from "../format/schemas.ts";
 import type { SigningKey } from "../format/signatures.ts";
 import { ZipWriter } from "../format/zip.ts";
 import type { Keys } from "../keys.ts";
@@ -29,6 +30,8 @@ const WRITE_BYTES = 1024 * 1024;
 export class VaultFolder implements Disposable {
   /** Staging is outside `bare/`, all of which the manifest lists. */
   readonly destination: Destination;
+  /** Whether the manifest had to be made again. Its list of commits may then be incomplete. */
+  wasRelisted = false;
   readonly #bareRoot: string;
   readonly #hashes = new Map<string, string>();
 
@@ -41,9 +44,9 @@ export class VaultFolder implements Disposable {
     private readonly lock: Disposable,
   ) {
     this.destination = { folder: path, label: `to the vault ${quote(path)}` };
-    this.#bareRoot = manifest?.layout === "api-path"
-      ? join(path, "api/vault/read", cipher.vaultId)
-      : path;
+    const apiRoot = join(path, "api/vault/read", cipher.vaultId);
+    const isApiPath = manifest ? manifest.layout === "api-path" : statIfAny(apiRoot) !== undefined;
+    this.#bareRoot = isApiPath ? apiRoot : path;
     for (const { file_id, sha256 } of manifest?.objects ?? []) {
       // Only a pack never changes under its name.
       if (sha256 && parsePackPath(file_id)) this.#hashes.set(file_id, sha256);
@@ -68,21 +71,23 @@ export class VaultFolder implements Disposable {
     const lock = scope.use(
       await lockFolder(path, () => reporter.note(`waiting for another writer of ${quote(path)}`)),
     );
-    if (lock === NO_LOCK) {
-      reporter.warn(`locks do not work in ${quote(path)}: run one push at a time`);
-    }
     await sweep(path);
     const bytes = readBytesIfAny(join(path, "manifest.json"));
-    const manifest = bytes && decode(Manifest, bytes, quote(join(path, "manifest.json")));
+    const manifest = bytes && ignoring(DataError, () => decode(Manifest, bytes, ""));
     // From the key instead of at random, so that a writer finds its own key file again.
     const keyId = `key-rnd-imm-${await cipher.fileId(
       `signer:${signingKey.publicKey.fingerprint}`,
       16,
     )}`;
     const folder = new VaultFolder(path, cipher, signingKey, keyId, manifest, lock);
+    // This fails on anything that cannot be read, before a pack is written that could not be listed.
+    const onDisk = await folder.#listing();
     const isForeign = (manifest?.vault_id ?? cipher.vaultId) !== cipher.vaultId ||
       (namesIn(folder.#at("bare/refs")).length > 0 && !await folder.hasHead());
     if (isForeign) throw wrongKey(quote(path));
+    if (await folder.hasHead()) await folder.#relistIfWrong(onDisk);
+    // Without a head it is no vault's manifest, and not to be replaced.
+    else if (bytes) decode(Manifest, bytes, quote(join(path, "manifest.json")));
     scope.move();
     return folder;
   }
@@ -184,22 +189,13 @@ export class VaultFolder implements Disposable {
     const ref = moveRef
       ? await this.#seal({ commit_id: commits[0] })
       : readFileSync(this.#at(refPath));
-    const objects = [{
-      file_id: refPath,
-      size: ref.length,
-      sha256: await sha256Hex(ref),
-    }];
-    for (const file_id of this.#files().filter((path) => path !== refPath)) {
-      using file = OpenFile.open(this.#at(file_id));
-      const sha256 = this.#hashes.get(file_id) ?? (await file.hash()).sha256;
-      if (parsePackPath(file_id)) this.#hashes.set(file_id, sha256);
-      objects.push({ file_id, size: file.stats.size, sha256 });
-    }
+    const objects = (await this.#listing()).filter(({ file_id }) => file_id !== refPath);
+    objects.push({ file_id: refPath, size: ref.length, sha256: await sha256Hex(ref) });
     const manifest = {
       schema: "sgit_published_v1",
       vault_id: this.cipher.vaultId,
       generated_by: `conta ${VERSION}`,
-      layout: this.manifest?.layout ?? "flat",
+      layout: this.#bareRoot === this.path ? "flat" : "api-path",
       visibility: "bare",
       head: commits[0],
       plaintext_surface: [{ path: "manifest.json", sha256: null }],
@@ -214,6 +210,28 @@ export class VaultFolder implements Disposable {
 
   [Symbol.dispose](): void {
     this.lock[Symbol.dispose]();
+  }
+
+  async #listing(): Promise<Manifest["objects"]> {
+    const objects = [];
+    for (const file_id of this.#files()) {
+      using file = OpenFile.open(this.#at(file_id));
+      const sha256 = this.#hashes.get(file_id) ?? (await file.hash()).sha256;
+      if (parsePackPath(file_id)) this.#hashes.set(file_id, sha256);
+      objects.push({ file_id, size: file.stats.size, sha256 });
+    }
+    return objects;
+  }
+
+  /** The files are the truth, and the manifest only lists them for readers. */
+  async #relistIfWrong(onDisk: Manifest["objects"]): Promise<void> {
+    const names = (objects: Manifest["objects"]): string =>
+      objects.map(({ file_id }) => file_id).sort().join();
+    if (names(onDisk) === names(this.manifest?.objects ?? [])) return;
+    const sealed = readFileSync(this.#at(await this.cipher.refPath()));
+    const { commit_id } = decode(Ref, await this.cipher.open(sealed, "the ref"), "the ref");
+    await this.publish([...new Set([commit_id, ...this.manifest?.commits ?? []])], false);
+    this.wasRelisted = true;
   }
 
   #at(path: string): string {

@@ -1,0 +1,62 @@
+import { lstatSync, type Stats } from "node:fs";
+import { causeOf, ContaError } from "../../base/errors.ts";
+import type { Task } from "../../base/reporter.ts";
+import { quote } from "../../base/text.ts";
+import { isExecutable } from "../../disk/open_file.ts";
+import type { ByteStream } from "../../streams/bytes.ts";
+import { ignoredBelow } from "../../worktree/ignored.ts";
+import { rawName } from "../../worktree/raw_names.ts";
+import type { SecretGuard } from "../../worktree/secrets.ts";
+import { walk, type WalkEntry } from "../../worktree/walk.ts";
+import { entriesOf, openUnchanged, unsupported } from "./local_tree.ts";
+import { writeTar } from "./tar.ts";
+import { digestFile, digestTree } from "./tree.ts";
+
+/** A file or folder of the user's, as one walk found it. Reading it fails if it has changed since. */
+export class ObjectSource {
+  readonly stats: Stats;
+  /** The bytes in its files. */
+  readonly size: number;
+  readonly #entries: WalkEntry[];
+
+  /** Leaves out what `.contaignore` names, and refuses what `guard` does. */
+  constructor(readonly path: string, guard: SecretGuard) {
+    try {
+      this.stats = lstatSync(path);
+    } catch (cause) {
+      throw new ContaError(`cannot read ${quote(path)}: ${causeOf(cause)}`, { cause });
+    }
+    if (!this.stats.isFile() && !this.stats.isDirectory()) {
+      throw unsupported(rawName(path), this.stats);
+    }
+    const isIgnored = ignoredBelow(path);
+    const skip = (entry: WalkEntry): boolean =>
+      isIgnored(entry) || !guard.check(entry, path, false);
+    this.#entries = guard.checkNamed(path) && this.stats.isDirectory() ? [...walk(path, skip)] : [];
+    guard.throwIfAny();
+    this.size = [this, ...this.#entries].reduce(
+      (sum, { stats }) => sum + (stats.isFile() ? stats.size : 0),
+      0,
+    );
+  }
+
+  /** The ObjectHash. */
+  async hash(task?: Task): Promise<string> {
+    if (this.stats.isDirectory()) return await digestTree(entriesOf(this.#entries, task));
+    return await digestFile("", {
+      executable: isExecutable(this.stats),
+      size: this.size,
+      content: this.payload(task),
+    });
+  }
+
+  /** A file's bytes, or a folder's tar. */
+  payload(task?: Task): ByteStream {
+    const { path, stats } = this;
+    if (stats.isDirectory()) return writeTar(entriesOf(this.#entries, task));
+    return ReadableStream.from(async function* () {
+      using file = openUnchanged(rawName(path), stats);
+      yield* file.stream({ task });
+    }());
+  }
+}
