@@ -3,8 +3,10 @@ import { messageOf, UsageError } from "./base/errors.ts";
 import { quote } from "./base/text.ts";
 import { BUILT_IN_ENTRY_POINTS } from "./client/entry_points.ts";
 import { statIfAny } from "./disk/open_file.ts";
+import type { LoginSettings } from "./net/credentials.ts";
+import type { AwsSettings } from "./net/s3/access.ts";
 
-export interface Config {
+export interface Config extends LoginSettings {
   /** `meta.json` URLs or local paths, in order. */
   entryPoints: readonly string[];
   cache: string;
@@ -17,11 +19,10 @@ export interface Config {
   timeoutSeconds: number;
   /** Connections at once. */
   jobs: number;
-  /** `token@host[:port]` or `user:password@host[:port]`. Of two for one host, the first wins. */
-  authTokens: readonly string[];
+  aws: AwsSettings;
   /** The entries of `NO_PROXY`. */
   noProxy: readonly string[];
-  /** Object repositories, as base URLs or folders, in order. */
+  /** Object repositories, as locations, in order. */
   objectRepositories: readonly string[];
   /** The root of the URL cache, if it is not the default one. */
   urlCacheRoot: string | undefined;
@@ -58,7 +59,9 @@ export function configFromEnv(
     throw new UsageError(`CONTA_TIMEOUT is ${given}: set it to a number of seconds, such as 15`);
   }
   const urlCacheRoot = overrides.urlCacheRoot ?? read("EARTHSCIDATADIR");
-  const hfToken = read("HF_TOKEN");
+  const inHome = (path: string): string | undefined => below(read("HOME"), path);
+  const hfHome = read("HF_HOME") ??
+    below(read("XDG_CACHE_HOME") ?? inHome(".cache"), "huggingface");
   return {
     entryPoints: overrides.entryPoints ??
       (read("CONTA_INDEX") ? list("CONTA_INDEX", ",") : BUILT_IN_ENTRY_POINTS),
@@ -68,8 +71,21 @@ export function configFromEnv(
     offline: overrides.offline ?? YES.test(offline),
     timeoutSeconds: overrides.timeoutSeconds ?? timeoutSeconds,
     jobs: parseJobs(String(overrides.jobs ?? read("CONTA_JOBS") ?? 16), "CONTA_JOBS"),
-    authTokens: overrides.authTokens ??
-      [...list("CONTA_AUTH_TOKENS", ";"), ...(hfToken ? [`${hfToken}@huggingface.co`] : [])],
+    authTokens: overrides.authTokens ?? list("CONTA_AUTH_TOKENS", ";"),
+    netrcFile: overrides.netrcFile ?? read("NETRC") ?? inHome(".netrc"),
+    hfToken: overrides.hfToken ?? read("HF_TOKEN"),
+    hfTokenFile: overrides.hfTokenFile ?? read("HF_TOKEN_PATH") ?? below(hfHome, "token"),
+    hfEndpoint: overrides.hfEndpoint ?? read("HF_ENDPOINT") ?? "https://huggingface.co",
+    aws: overrides.aws ?? {
+      accessKeyId: read("AWS_ACCESS_KEY_ID"),
+      secretAccessKey: read("AWS_SECRET_ACCESS_KEY"),
+      sessionToken: read("AWS_SESSION_TOKEN"),
+      profile: read("AWS_PROFILE"),
+      region: read("AWS_REGION") ?? read("AWS_DEFAULT_REGION"),
+      endpoint: read("AWS_ENDPOINT_URL_S3") ?? read("AWS_ENDPOINT_URL"),
+      credentialsFile: read("AWS_SHARED_CREDENTIALS_FILE") ?? inHome(".aws/credentials"),
+      configFile: read("AWS_CONFIG_FILE") ?? inHome(".aws/config"),
+    },
     noProxy: overrides.noProxy ?? list(read("no_proxy") ? "no_proxy" : "NO_PROXY", /[,\s]/),
     objectRepositories: overrides.objectRepositories ?? list("CONTA_OBJECTS", ","),
     urlCacheRoot: urlCacheRoot && faithful(resolve(urlCacheRoot)),
@@ -78,6 +94,10 @@ export function configFromEnv(
     s3Region: overrides.s3Region ?? read("EARTHSCI_S3_REGION") ?? read("AWS_REGION") ?? "us-east-2",
     userName: overrides.userName ?? read("USER") ?? read("LOGNAME") ?? "shared",
   };
+}
+
+function below(folder: string | undefined, path: string): string | undefined {
+  return folder && join(folder, path);
 }
 
 function readVariable(env: Environment, name: string): string | undefined {

@@ -27,6 +27,7 @@ const OUTPUT: Option = {
   value: "FILE",
   help: 'write FILE ("-" for stdout) instead',
 };
+const LOCATION = "A <location> is a folder, an http(s):// URL or s3://bucket/prefix.";
 const HASH = "0e7c…";
 const VAULT = "https://example.org/vault";
 
@@ -83,7 +84,7 @@ export const SECTIONS: Record<string, Command[]> = {
     name: "fetch",
     operands: ["[url]..."],
     summary: "cache files by URL and print their paths",
-    details: "Takes http, https, file and s3 URLs. One ending in #bytes=A-B is that slice.",
+    details: "Takes http, https, file and public s3 URLs. One ending in #bytes=A-B is that slice.",
     options: [
       {
         name: "sha256",
@@ -198,6 +199,17 @@ export const SECTIONS: Record<string, Command[]> = {
     summary: "write the explorer website, with the index",
     example: "conta site _site",
     load: async () => (await import("./commands/site.ts")).site,
+  }, {
+    name: "upload",
+    operands: ["<folder>", "<location>"],
+    summary: "send a checkout, object repository, vault or site to its host",
+    details: `${LOCATION} Only what it lacks is sent.`,
+    options: [
+      { name: "dry-run", help: "list what would be sent, and send nothing" },
+      { ...KEY_FILE, help: "for a vault: also check the host's ref, with this key" },
+    ],
+    example: "conta upload ../models-data s3://my-bucket/models",
+    load: async () => (await import("./commands/upload.ts")).upload,
   }],
 
   "Folders and executables": [{
@@ -210,7 +222,8 @@ export const SECTIONS: Record<string, Command[]> = {
     name: "object put",
     operands: ["<repository>", "<path>"],
     summary: "add a file or folder to an object repository",
-    details: "Readers put the repository's URL or folder in CONTA_OBJECTS.",
+    details:
+      "The repository is a folder, an http(s):// URL or s3://bucket/prefix, as in CONTA_OBJECTS.",
     options: [ALLOW_SECRETS],
     example: "conta object put ../objects dataset/",
     load: async () => (await import("./commands/object.ts")).put,

@@ -1,6 +1,7 @@
 import { DataError } from "../base/errors.ts";
 import { Index, parseMeta } from "../formats/index/published.ts";
 import { download } from "../net/download.ts";
+import { resolveReference } from "../net/location.ts";
 import type { Channel } from "../net/sources.ts";
 import { SourceError } from "../net/transport.ts";
 import { collect } from "../streams/bytes.ts";
@@ -40,11 +41,11 @@ async function fetchOnce(
 ): Promise<IndexFile> {
   const wantedMeta = { url, limit: META_LIMIT, headers };
   const meta = await download(channel, wantedMeta, async (body) => parseMeta(await collect(body)));
-  const location = URL.parse(meta.location, url);
-  const isLocal = location?.protocol === "file:";
-  if (!location || !(isLocal ? url.protocol === "file:" : /^https?:$/.test(location.protocol))) {
-    throw new SourceError(url, "permanent", '"index.location" is neither relative nor http(s)');
+  const location = resolveReference(meta.location, url);
+  if (!location) {
+    throw new SourceError(url, "permanent", '"index.location" is neither relative, http(s) nor s3');
   }
+  const isLocal = location.protocol === "file:";
   for (const file of known) {
     if (await sha256Hex(file.bytes) !== meta.sha256) continue;
     return file.index.isLocal === isLocal

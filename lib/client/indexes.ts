@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import {
   ContaError,
   DataError,
@@ -16,8 +17,9 @@ import { removeIfPossible } from "../disk/cleanup.ts";
 import { statIfAny } from "../disk/open_file.ts";
 import { StagedFile } from "../disk/staging.ts";
 import { Index } from "../formats/index/published.ts";
+import { parseLocation, urlBelow } from "../net/location.ts";
 import { SourcesFailedError, trySources } from "../net/sources.ts";
-import { parseLocation, SourceError } from "../net/transport.ts";
+import { SourceError } from "../net/transport.ts";
 import { BUILT_IN_ENTRY_POINTS } from "./entry_points.ts";
 import { fetchIndex, type IndexFile } from "./fetch_index.ts";
 
@@ -173,8 +175,11 @@ export class Indexes {
   }
 }
 
-/** A local folder stands for the index repository or the site that it is the root of. */
+/** A folder or a bucket's prefix stands for the index repository or the site that it is the root of. */
 function entryPointUrl(text: string): URL {
-  const path = statIfAny(text)?.isDirectory() ? resolve(text, "version/1/meta.json") : text;
-  return parseLocation(path, "CONTA_INDEX");
+  const url = parseLocation(text, "CONTA_INDEX");
+  const isRoot = url.protocol === "file:"
+    ? statIfAny(fileURLToPath(url))?.isDirectory()
+    : url.pathname.endsWith("/") || (url.protocol === "s3:" && !url.pathname.endsWith(".json"));
+  return isRoot ? urlBelow(url, "version/1/meta.json") : url;
 }

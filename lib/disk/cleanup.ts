@@ -8,6 +8,32 @@ let handlesSignals = false;
 let listeners: [signal: string, listener: () => void][] | undefined;
 let isListening = false;
 
+/** How long work that must be undone on a server may hold up a signal. */
+const GRACE_MS = 5000;
+const interruption = new AbortController();
+let delays = 0;
+let die: (() => void) | undefined;
+
+function onSignal(signal: string, number: number): void {
+  // A second signal is not kept waiting.
+  if (delays === 0 || die) return dieOf(signal, number);
+  die = () => dieOf(signal, number);
+  setTimeout(die, GRACE_MS);
+  interruption.abort();
+}
+
+/** Until the result is disposed, a signal aborts `interrupted`, and leaves a moment to clean up. */
+export function delaySignals(): { interrupted: AbortSignal } & Disposable {
+  listen(true);
+  delays++;
+  return {
+    interrupted: interruption.signal,
+    [Symbol.dispose]() {
+      if (--delays === 0) die?.();
+    },
+  };
+}
+
 function dieOf(signal: string, number: number): void {
   removeTemporaries();
   listen(false);
@@ -32,7 +58,7 @@ function makeListeners(): [signal: string, listener: () => void][] {
   // SIGXFSZ is ignored so that a file size limit fails the write instead of killing the process.
   for (const signal of [...ignored, "SIGXFSZ"]) process.on(signal, () => {});
   return signals.filter(([signal]) => !ignored.includes(signal))
-    .map(([signal, number]) => [signal, () => dieOf(signal, number)]);
+    .map(([signal, number]) => [signal, () => onSignal(signal, number)]);
 }
 
 /** For the command line only: a program that uses the library owns its signals. */
@@ -42,7 +68,7 @@ export function removeTemporariesOnSignals(): void {
 
 /** Call before a write that may block, as one to a full pipe does: a handler would never run. */
 export function letSignalsKill(): void {
-  if (temporary.size === 0) listen(false);
+  if (temporary.size === 0 && delays === 0) listen(false);
 }
 
 /** Has `path` removed if a signal ends the process before the result is disposed. */

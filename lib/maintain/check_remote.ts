@@ -3,10 +3,12 @@ import type { Findings } from "../base/findings.ts";
 import { printable } from "../base/text.ts";
 import { fillTemplate } from "../formats/index/published.ts";
 import { statusFailure } from "../net/diagnosis.ts";
-import { contentEncoding, contentLength, totalOf } from "../net/headers.ts";
+import { contentEncoding, totalOf } from "../net/headers.ts";
+import { hostOf, showUrl } from "../net/location.ts";
 import type { Network } from "../net/network.ts";
+import { isPresent, probe } from "../net/probe.ts";
 import { SourcesFailedError, trySources } from "../net/sources.ts";
-import { discard, showUrl, SourceError, type Transport } from "../net/transport.ts";
+import { SourceError, type Transport } from "../net/transport.ts";
 import { type Repository, shardPath } from "./repository.ts";
 
 interface Advertised {
@@ -27,7 +29,7 @@ export async function checkRemote(
   await mapAll(copies, jobs, async (copy) => {
     const complain = (line: string): void => void findings.problems.add(`${copy.where}: ${line}`);
     // A timeout for each of thousands of copies would take hours.
-    const silence = silentHosts.get(copy.url.origin);
+    const silence = silentHosts.get(hostOf(copy.url));
     if (silence) return complain(`${showUrl(copy.url)}: not asked: ${silence.reason}`);
     try {
       await trySources(network, [copy], (_copy, channel) => confirm(channel.retrying(), copy));
@@ -35,7 +37,7 @@ export async function checkRemote(
       if (!(error instanceof SourcesFailedError)) throw error;
       const last = error.attempts[error.attempts.length - 1];
       if (last.kind === "silent" || last.kind === "unreachable") {
-        silentHosts.set(copy.url.origin, last);
+        silentHosts.set(hostOf(copy.url), last);
       }
       complain(last.message);
     }
@@ -50,8 +52,10 @@ function advertisedCopies({ versions, shards }: Repository, findings: Findings):
       const where = `${printable(shardPath(id))}: entry ${record.sha1}`;
       for (const [format, size] of record.size) {
         const url = fillTemplate(String(row.get("url")), record);
-        if (!url || !/^(https?|file):$/.test(url.protocol)) {
-          findings.problems.add(`${where}: its shard's "url" is not an http(s) or file template`);
+        if (!url) {
+          findings.problems.add(
+            `${where}: its shard's "url" is not an http(s), s3 or file template`,
+          );
           continue;
         }
         if (format !== "raw") url.pathname += `.${format}`;
@@ -63,17 +67,8 @@ function advertisedCopies({ versions, shards }: Repository, findings: Findings):
 }
 
 async function confirm(transport: Transport, { url, size }: Advertised): Promise<void> {
-  let reply = await transport({ url, method: "HEAD" });
-  await discard(reply);
-  // Some hosts refuse HEAD, sign their redirects for GET alone, or leave out the length.
-  if (
-    [403, 405, 501].includes(reply.status) ||
-    (reply.status === 200 && contentLength(reply) === undefined)
-  ) {
-    reply = await transport({ url, headers: size > 0 ? { range: "bytes=0-0" } : {} });
-    await discard(reply);
-  }
-  if (reply.status !== 200 && reply.status !== 206) throw statusFailure(url, reply);
+  const reply = await probe(transport, url);
+  if (!isPresent(reply)) throw statusFailure(url, reply);
   const wrong = (problem: string): SourceError => new SourceError(url, "permanent", problem, reply);
   const [encoding, found] = [contentEncoding(reply), totalOf(reply)];
   if (encoding) {

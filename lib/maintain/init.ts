@@ -39,9 +39,9 @@ function rowFor(template: string, reporter: Reporter): { type: string; url: stri
     ? template
     : pathToFileURL(resolve(template)).href.replace(/%7B(sha1|sha256)%7D/g, "{$1}");
   const sample = fillTemplate(url, { sha1: "0".repeat(40), sha256: "0".repeat(64) });
-  if (!sample || !/^(https?|file):$/.test(sample.protocol)) {
+  if (!sample) {
     throw new UsageError(
-      "the URL template must be an http(s) URL or a path, with {sha1} where the blob's name goes " +
+      "the URL template must be an http(s) or s3 URL or a path, with {sha1} where the blob's name goes " +
         "and no other braces, such as 'https://example.org/data/{sha1}'",
     );
   }
@@ -53,6 +53,7 @@ function rowFor(template: string, reporter: Reporter): { type: string; url: stri
   }
   if (sample.search) reporter.warn(PUBLIC_QUERY);
   if (url.includes("%")) reporter.warn('the Python and C++ clients skip a template with a "%"');
+  if (sample.protocol === "s3:") return { type: "s3", url };
   return { type: sample.hostname === "huggingface.co" ? "huggingface" : "http", url };
 }
 

@@ -4,18 +4,17 @@ import { type FailureKind, type Reply, SourceError } from "./transport.ts";
 
 /** What an unwanted status means, and whether to come back. */
 export function statusFailure(url: URL, reply: Reply, now = Date.now()): SourceError {
-  const { status, headers, realm } = reply;
+  const { status, headers, accessAdvice, complaint } = reply;
   const retryAfterMs = requestedWaitMs(status, headers, now);
-  const fail = (kind: FailureKind, reason: string): SourceError => {
-    const code = headers.get("x-error-code")?.slice(0, 40);
-    return new SourceError(url, kind, code ? `${reason} (${code})` : reason, {
-      status,
-      retryAfterMs,
-    });
+  const fail = (kind: FailureKind, reason: string, advice?: string): SourceError => {
+    const said = [headers.get("x-error-code")?.slice(0, 40), complaint].filter(Boolean).join(": ");
+    const text = reason + (said && ` (${said})`) + (advice ? `; ${advice}` : "");
+    return new SourceError(url, kind, text, { status, retryAfterMs });
   };
+  if (status === 423) return fail("transient", "locked by another writer");
   if (status === 429) return fail("rate-limited", "too many requests");
-  // 501 says that the host lacks a feature, which waiting will not give it.
-  if (status === 408 || (status >= 500 && status !== 501)) {
+  // Waiting will not give a host a feature (501) or disk space (507).
+  if (status === 408 || (status >= 500 && status !== 501 && status !== 507)) {
     return fail(
       retryAfterMs === undefined ? "transient" : "rate-limited",
       "the host is in trouble",
@@ -23,16 +22,17 @@ export function statusFailure(url: URL, reply: Reply, now = Date.now()): SourceE
   }
   if (status === 401 || status === 403) {
     const signedLink = status === 403 && reply.url.search !== url.search;
-    const next = realm
-      ? `the token for ${realm} may be wrong or lack access`
-      : `if it is private, put a token for ${url.host} in CONTA_AUTH_TOKENS or HF_TOKEN`;
     return fail(
       signedLink ? "expired-link" : "permanent",
-      `access denied, which some hosts also say of a missing file; ${next}`,
+      "access denied, which some hosts also say of a missing file",
+      accessAdvice,
     );
   }
   const reasons: Record<number, string> = {
     404: "not found",
+    405: "the host does not allow this method here",
+    413: "larger than the host accepts",
+    507: "the host is out of space",
     407: "the proxy wants a login: put user:password@ in HTTP_PROXY and HTTPS_PROXY",
     410: "gone",
     416: "the range starts past the end of the file",

@@ -1,15 +1,18 @@
 import { codeOf, messageOf } from "../base/errors.ts";
 import { VERSION } from "../base/version.ts";
 import { runtime } from "../platform/mod.ts";
-import { observe } from "../streams/bytes.ts";
-import { type FailureKind, SourceError, type Transport } from "./transport.ts";
+import type { StreamedBody } from "../platform/runtime.ts";
+import type { ByteStream } from "../streams/bytes.ts";
+import { type FailureKind, type Request, SourceError, type Transport } from "./transport.ts";
 
 /** A transfer slower than this counts as stalled. */
 export const TRICKLE_BYTES_PER_SECOND = 1024;
 
 /** One HTTP exchange, given up on after silence or a trickle but never for its total time. */
-export function httpTransport(timeoutSeconds: number, noProxy: readonly string[]): Transport {
-  return async ({ url, method, headers, body, signal }) => {
+export function httpTransport(usualSeconds: number, noProxy: readonly string[]): Transport {
+  return async (request) => {
+    const { url, method, headers, body, signal } = request;
+    const timeoutSeconds = patienceFor(request, usualSeconds);
     const { fetch } = await runtime();
     const controller = new AbortController();
     const watchdog = new Watchdog(timeoutSeconds, () => controller.abort());
@@ -23,25 +26,23 @@ export function httpTransport(timeoutSeconds: number, noProxy: readonly string[]
     signal?.addEventListener("abort", close);
     if (signal?.aborted) close();
 
-    // An upload that moves is not silence.
-    const watchedBody = body && {
-      size: body.size,
-      stream: () => body.stream().pipeThrough(observe(({ length }) => watchdog.credit(length))),
-    };
+    const upload = body instanceof Uint8Array ? undefined : body && new Upload(body, watchdog);
     const response = await watchdog.during(() =>
       fetch(
         url,
         {
           method,
           headers: { "accept-encoding": "identity", "user-agent": `conta/${VERSION}`, ...headers },
+          body: body instanceof Uint8Array ? body : undefined,
           redirect: "manual",
           signal: controller.signal,
         },
-        watchedBody,
+        upload,
         bypassesProxy(url, noProxy),
       )
     ).catch((error: unknown) => {
       close();
+      if (upload?.failure) throw upload.failure;
       if (!watchdog.fired) throw connectionFailure(url, error);
       throw new SourceError(url, "silent", `no answer for ${timeoutSeconds} s (CONTA_TIMEOUT)`);
     });
@@ -81,6 +82,39 @@ export function httpTransport(timeoutSeconds: number, noProxy: readonly string[]
       [Symbol.dispose]: close,
     };
   };
+}
+
+/** A body's last megabytes drain from the system's buffers unseen, so they get time of their own. */
+function patienceFor({ body, isSlow }: Request, usualSeconds: number): number {
+  const MIB = 1024 * 1024;
+  const unseen = body instanceof Uint8Array ? body.length : Math.min(body?.size ?? 0, 8 * MIB);
+  return usualSeconds * (isSlow ? 20 : 1 + Math.floor(2 * unseen / MIB));
+}
+
+/** A body on its way out. While it moves, the host is not silent. */
+class Upload implements StreamedBody {
+  readonly size: number;
+  /** The body's own error, which `fetch` would report as one of the network. */
+  failure: unknown;
+
+  constructor(private readonly body: StreamedBody, private readonly watchdog: Watchdog) {
+    this.size = body.size;
+  }
+
+  stream(): ByteStream {
+    return ReadableStream.from(this.#chunks());
+  }
+
+  async *#chunks(): AsyncGenerator<Uint8Array> {
+    try {
+      for await (const chunk of this.body.stream()) {
+        this.watchdog.credit(chunk.length);
+        yield chunk;
+      }
+    } catch (error) {
+      throw this.failure = error;
+    }
+  }
 }
 
 /**

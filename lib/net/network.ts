@@ -1,19 +1,26 @@
-import { type Clock, Slots, systemClock } from "../base/concurrency.ts";
+import { type Clock, lazy, Slots, systemClock } from "../base/concurrency.ts";
 import type { Reporter } from "../base/reporter.ts";
 import type { Destination } from "../disk/write.ts";
-import { parseTokens, withCredentials } from "./credentials.ts";
+import { withComplaints } from "./complaints.ts";
+import { type LoginSettings, readTokens, withCredentials } from "./credentials.ts";
 import { readFileUrl } from "./file.ts";
 import { httpTransport } from "./http.ts";
+import { withHubEndpoint } from "./hugging_face.ts";
+import { showUrl } from "./location.ts";
 import { withRedirects } from "./redirects.ts";
 import type { HostState } from "./retry.ts";
-import { type Reply, type Request, showUrl, SourceError, type Transport } from "./transport.ts";
+import type { AwsSettings, StoreSettings } from "./s3/access.ts";
+import { parseEndpoint } from "./s3/address.ts";
+import { type Reply, type Request, SourceError, type Transport } from "./transport.ts";
 
-export interface NetworkSettings {
+export interface NetworkSettings extends LoginSettings {
   offline: boolean;
   timeoutSeconds: number;
   jobs: number;
-  authTokens: readonly string[];
   noProxy: readonly string[];
+  aws: AwsSettings;
+  /** A project's stores, which may have endpoints of their own. */
+  stores?: readonly StoreSettings[];
 }
 
 /** What the transfers of one run share. */
@@ -37,10 +44,9 @@ export function createNetwork(
   reporter: Reporter,
   scratch?: () => Destination,
 ): Network {
-  const { offline, timeoutSeconds, jobs, authTokens, noProxy } = settings;
+  const { offline, timeoutSeconds, jobs } = settings;
   const connections = new Slots(jobs);
-  const http = withCredentials(httpTransport(timeoutSeconds, noProxy), parseTokens(authTokens));
-  const remote = withConnectionLimit(withRedirects(http), connections);
+  const remote = withConnectionLimit(withRedirects(oneHop(settings, reporter)), connections);
 
   async function transport(request: Request): Promise<Reply> {
     const { url, method = "GET", headers } = request;
@@ -64,6 +70,19 @@ export function createNetwork(
     hosts: new Map(),
     scratch,
   };
+}
+
+/** One exchange, with the credentials that belong to its URL. */
+function oneHop(settings: NetworkSettings, reporter: Reporter): Transport {
+  const wire = withComplaints(httpTransport(settings.timeoutSeconds, settings.noProxy));
+  const hub = parseEndpoint(settings.hfEndpoint, "HF_ENDPOINT");
+  const tokens = readTokens(settings, hub, reporter);
+  const http = withHubEndpoint(withCredentials(wire, tokens, reporter), hub);
+  const s3 = lazy(async () => {
+    const { withS3 } = await import("./s3/transport.ts");
+    return withS3(wire, settings.aws, settings.stores ?? []);
+  });
+  return async (request) => (request.url.protocol === "s3:" ? await s3() : http)(request);
 }
 
 function withConnectionLimit(inner: Transport, connections: Slots): Transport {

@@ -5,6 +5,7 @@ import { formatDuration } from "../base/text.ts";
 import { statusFailure } from "./diagnosis.ts";
 import { type Span, startOf } from "./headers.ts";
 import { TRICKLE_BYTES_PER_SECOND } from "./http.ts";
+import { hostOf } from "./location.ts";
 import {
   discard,
   type FailureKind,
@@ -71,7 +72,7 @@ export class Backoff {
     private readonly log: SourceError[] = [],
   ) {
     const unknown = { dead: false, failuresInARow: 0, quietUntil: 0, announcedUntil: 0 };
-    this.host = context.hosts.getOrInsert(url.origin, unknown);
+    this.host = context.hosts.getOrInsert(hostOf(url), unknown);
   }
 
   get readyAt(): number {

@@ -1,9 +1,8 @@
-import { resolve } from "node:path";
-import { pathToFileURL } from "node:url";
-import { ContaError, ignore, UsageError } from "../base/errors.ts";
+import { ContaError, ignore } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
 import type { RequestBody } from "../platform/runtime.ts";
 import { type ByteStream, sink } from "../streams/bytes.ts";
+import { showUrl } from "./location.ts";
 
 export interface Request {
   url: URL;
@@ -14,6 +13,12 @@ export interface Request {
   conditions?: (url: URL) => Record<string, string>;
   body?: RequestBody;
   signal?: AbortSignal;
+  /** The host may work for minutes before it answers. */
+  isSlow?: boolean;
+}
+
+export function isRead({ method = "GET" }: Request): boolean {
+  return method === "GET" || method === "HEAD";
 }
 
 /** A response whose body is as it was on the wire. Dispose it, read or not. */
@@ -24,6 +29,10 @@ export interface Reply extends Disposable {
   url: URL;
   /** The host whose credential was sent on the way, if any. */
   realm?: string;
+  /** Says which credentials were used, or which to set, for when access is denied. */
+  accessAdvice?: string;
+  /** The host's own word on an error, fit for a message. */
+  complaint?: string;
   /** Fails with a `SourceError` if it breaks off. */
   body: ByteStream;
 }
@@ -93,25 +102,4 @@ export function restated(
   { url = failure.url, kind = failure.kind, reason = failure.reason },
 ): SourceError {
   return new SourceError(url, kind, reason, failure);
-}
-
-/** A URL fit for a message. Any part of a query may be a signature, so none is shown. */
-export function showUrl(url: URL): string {
-  return `${url.protocol}//${url.host}${url.pathname}${url.search && "?…"}`;
-}
-
-/** A URL, or a local path, as the user gave it in `setting`. */
-export function parseLocation(text: string, setting: string): URL {
-  if (!/^[a-z][a-z0-9+.-]*:\/\//i.test(text)) return pathToFileURL(resolve(text));
-  const url = URL.parse(text);
-  if (url && /^(https?|file):$/.test(url.protocol)) return url;
-  // The text may hold a password, so it is not repeated.
-  throw new UsageError(`${setting} has a URL that conta cannot use: give http, https or a path`);
-}
-
-/** `path` below `base`, keeping the query, which may be what grants access. */
-export function urlBelow(base: URL, path: string): URL {
-  const url = new URL(base);
-  url.pathname = `${url.pathname.replace(/\/$/, "")}/${path}`;
-  return url;
 }

@@ -1,4 +1,4 @@
-import type { RequestBody, Runtime } from "./runtime.ts";
+import type { Runtime, StreamedBody } from "./runtime.ts";
 
 const clients = new Map<boolean, Deno.HttpClient>();
 
@@ -25,7 +25,7 @@ function makeClient(direct: boolean): Deno.HttpClient {
 }
 
 /** Deno sends a stream in chunks, which S3 refuses, but a Blob with its length. */
-function asBlob(body: RequestBody): Blob {
+function asBlob(body: StreamedBody): Blob {
   return Object.defineProperties(new Blob(), {
     size: { value: body.size },
     stream: { value: () => body.stream() },
@@ -48,7 +48,7 @@ export const denoRuntime: Runtime = {
   fetch(url, init, body, direct) {
     const client = clients.get(direct) ?? makeClient(direct);
     clients.set(direct, client);
-    const options = { ...init, client, body: body && asBlob(body) };
+    const options = { ...init, client, ...(body && { body: asBlob(body) }) };
     return fetch(url, options);
   },
 };

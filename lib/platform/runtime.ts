@@ -1,8 +1,10 @@
-/** What a request sends. Each call of `stream` starts it afresh, so the request can be repeated. */
-export interface RequestBody {
+/** Each call of `stream` starts it afresh, so a request can be repeated. */
+export interface StreamedBody {
   size: number;
   stream(): ReadableStream<Uint8Array>;
 }
+
+export type RequestBody = StreamedBody | Uint8Array<ArrayBuffer>;
 
 /** The few things that Deno and Bun do differently, behind one interface. */
 export interface Runtime {
@@ -12,7 +14,7 @@ export interface Runtime {
   fetch(
     url: URL,
     init: RequestInit & { headers: Record<string, string> },
-    body: RequestBody | undefined,
+    body: StreamedBody | undefined,
     direct: boolean,
   ): Promise<Response>;
 }

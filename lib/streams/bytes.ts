@@ -1,3 +1,6 @@
+import { DataError } from "../base/errors.ts";
+import { formatSize } from "../base/text.ts";
+
 /** How bytes move in conta. A chunk belongs to whoever received it, and its sender lets go of it. */
 export type ByteStream = ReadableStream<Uint8Array>;
 
@@ -34,8 +37,43 @@ export function sink(write: (chunk: Uint8Array) => void = () => {}): WritableStr
   });
 }
 
-export async function collect(source: ByteStream): Promise<Buffer<ArrayBuffer>> {
-  return Buffer.concat(await Array.fromAsync(source));
+export async function collect(source: ByteStream, limit = Infinity): Promise<Buffer<ArrayBuffer>> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of source) {
+    size += chunk.length;
+    if (size > limit) throw new DataError(`larger than the limit of ${formatSize(limit)}`);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+/**
+ * Shows a copy of the bytes to `check`, and holds the last chunk back until that has passed. So no
+ * receiver ever has the whole of something wrong.
+ */
+export function checkedBy(check: (copy: ByteStream) => Promise<unknown>): Filter {
+  return filterWith(async function* (source) {
+    const { readable, writable } = new TransformStream<Uint8Array, Uint8Array>();
+    const writer = writable.getWriter();
+    const verdict = check(readable);
+    // It is awaited below, unless the receiver goes away first.
+    verdict.catch(() => {});
+    try {
+      let held: Uint8Array | undefined;
+      for await (const chunk of source) {
+        // A check that fails cancels its stream, and its own error is the one to report.
+        await writer.write(new Uint8Array(chunk)).catch(() => verdict);
+        if (held) yield held;
+        held = chunk;
+      }
+      await writer.close().catch(() => verdict);
+      await verdict;
+      if (held) yield held;
+    } finally {
+      writer.abort().catch(() => {});
+    }
+  });
 }
 
 /** The memory of a chunk that shares it with no other. */

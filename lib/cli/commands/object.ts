@@ -1,4 +1,14 @@
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { ContaError } from "../../base/errors.ts";
+import { quote } from "../../base/text.ts";
+import { isInside } from "../../disk/paths.ts";
+import type { Destination } from "../../disk/write.ts";
 import { hashObject, putObject } from "../../formats/objects/put.ts";
+import { ObjectSource } from "../../formats/objects/source.ts";
+import { parseLocation } from "../../net/location.ts";
+import { openStore } from "../../stores/open.ts";
+import { SecretGuard } from "../../worktree/secrets.ts";
 import type { Invocation } from "../command.ts";
 import { printLines } from "../stdout.ts";
 
@@ -6,8 +16,21 @@ export async function hash({ operands: [path], reporter }: Invocation): Promise<
   printLines([await hashObject(path, reporter)]);
 }
 
-export async function put(
-  { operands: [repository, path], flag, reporter }: Invocation,
-): Promise<void> {
-  printLines([`object:${await putObject(repository, path, reporter, flag("allow-secrets"))}`]);
+export async function put(call: Invocation): Promise<void> {
+  const { operands: [repository, path], flag, reporter } = call;
+  const url = parseLocation(repository, "<repository>");
+  const folder = url.protocol === "file:" ? fileURLToPath(url) : undefined;
+  const source = new ObjectSource(path, new SecretGuard(flag("allow-secrets")));
+  if (folder && isInside(folder, path)) {
+    throw new ContaError(
+      `the repository ${quote(repository)} lies inside ${quote(path)}: keep it elsewhere`,
+    );
+  }
+  // Putting into a folder needs neither the cache nor the network.
+  const store = await openStore(url, { reporter, network: () => call.services().network() });
+  const scratch = (): Destination =>
+    folder
+      ? { folder: join(folder, "o"), label: `to ${quote(repository)}` }
+      : call.services().cache.prepare("tmp");
+  printLines([`object:${await putObject(store, source, scratch, reporter)}`]);
 }

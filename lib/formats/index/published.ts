@@ -1,6 +1,7 @@
 // What a client reads of a published index. It takes what it can use and skips the rest.
 import { DataError } from "../../base/errors.ts";
 import { isCount, isHex, isRecord, parseJsonIfValid } from "../../base/text.ts";
+import { parseUrl } from "../../net/location.ts";
 import { type Codec, CODECS, RAW } from "../../streams/codecs.ts";
 
 const WORTHWHILE_SAVING = 0.03;
@@ -92,7 +93,7 @@ export function fillTemplate(
   { sha1, sha256 }: { sha1: string; sha256: string },
 ): URL | undefined {
   const filled = template.replaceAll("{sha1}", sha1).replaceAll("{sha256}", sha256);
-  return filled === template || /[{}]/.test(filled) ? undefined : URL.parse(filled) ?? undefined;
+  return filled === template || /[{}]/.test(filled) ? undefined : parseUrl(filled);
 }
 
 export class Index {
@@ -132,7 +133,7 @@ export class Index {
     return entry.shards.flatMap(({ id, rawSize, sizes }) => {
       const row = Object.hasOwn(this.#table, id) ? this.#table[id] : undefined;
       const url = isRecord(row) && typeof row.url === "string" && fillTemplate(row.url, entry);
-      if (!url || !(this.isLocal ? /^(https?|file):$/ : /^https?:$/).test(url.protocol)) return [];
+      if (!url || (url.protocol === "file:" && !this.isLocal)) return [];
       const copies = [...sizes].reverse().map(([codec, size]): Copy => {
         const copy = new URL(url);
         copy.pathname += codec.extension;

@@ -1,17 +1,13 @@
-import { join } from "node:path";
-import { ContaError, DataError, UsageError } from "../../base/errors.ts";
-import type { Reporter, Task } from "../../base/reporter.ts";
+import { ContaError, DataError } from "../../base/errors.ts";
+import type { Reporter } from "../../base/reporter.ts";
 import { printable, quote } from "../../base/text.ts";
-import { isExecutable, OpenFile, statIfAny } from "../../disk/open_file.ts";
-import { isInside } from "../../disk/paths.ts";
-import { StagedFile } from "../../disk/staging.ts";
-import { sweep } from "../../disk/temporaries.ts";
-import { destinationOf } from "../../disk/write.ts";
-import { observe } from "../../streams/bytes.ts";
-import { ZSTD } from "../../streams/codecs.ts";
+import type { Destination } from "../../disk/write.ts";
+import { showUrl, urlBelow } from "../../net/location.ts";
+import { sendAll } from "../../stores/send.ts";
+import type { Store } from "../../stores/store.ts";
 import { SecretGuard } from "../../worktree/secrets.ts";
 import { decodeObject } from "./decode.ts";
-import { formatEnvelope } from "./envelope.ts";
+import { encodeObject, objectName } from "./encode.ts";
 import { ObjectSource } from "./source.ts";
 
 /** The ObjectHash that `putObject` would give a file or folder. */
@@ -24,70 +20,44 @@ async function hashOf(source: ObjectSource, reporter: Reporter): Promise<string>
   return await source.hash(task);
 }
 
-/** Publishes `path` as `<repository>/o/<hash>`, unless that key exists. Resolves to the hash. */
+/** Publishes `source` as `o/<hash>`, unless that key exists. Resolves to the hash. */
 export async function putObject(
-  repository: string,
-  path: string,
+  store: Store,
+  source: ObjectSource,
+  scratch: () => Destination,
   reporter: Reporter,
-  allowSecrets = false,
 ): Promise<string> {
-  if (repository.includes("://")) {
-    throw new UsageError("put writes to a folder: upload that to the host afterwards");
-  }
-  const source = new ObjectSource(path, new SecretGuard(allowSecrets));
-  if (isInside(repository, path)) {
-    throw new ContaError(
-      `the repository ${quote(repository)} lies inside ${quote(path)}: keep it elsewhere`,
-    );
-  }
   const hash = await hashOf(source, reporter);
-  const key = join(repository, "o", hash);
-  await sweep(join(repository, "o"));
-  if (!statIfAny(key)) {
-    using staged = await StagedFile.create(destinationOf(key));
-    using task = reporter.task(`packing ${printable(path)}`, source.size);
-    await encode(source, staged, task);
-    await readBack(
-      staged.path,
-      hash,
-      `${quote(path)} changed while it was read`,
-      "Run the command again.",
-    );
-    if (await staged.publishOnce(key)) return hash;
+  if (await store.stat(objectName(hash))) {
+    await verifyStored(store, hash);
+    return hash;
   }
-  await readBack(
-    key,
-    hash,
-    `${quote(key)} exists but is damaged`,
-    "Remove it, then run the command again.",
-  );
+  using packing = reporter.task(`packing ${printable(source.path)}`, source.size);
+  const upload = await encodeObject(source, hash, scratch, packing);
+  packing[Symbol.dispose]();
+  const parcel = {
+    name: objectName(hash),
+    size: upload.size,
+    open: () => Promise.resolve(upload),
+    checkExisting: () => verifyStored(store, hash),
+  };
+  await sendAll(store, [parcel], 1, reporter).catch((cause: unknown) => {
+    if (!(cause instanceof DataError)) throw cause;
+    const changed = `${quote(source.path)} changed while it was read`;
+    throw new ContaError(`${changed}: ${cause.message}. Run the command again.`, { cause });
+  });
   return hash;
 }
 
-async function encode(source: ObjectSource, staged: StagedFile, task: Task): Promise<void> {
-  const { stats } = source;
-  let decodedSize = 0;
-  // The envelope comes first and states the payload's length, so that has to be found out.
-  using compressed = await StagedFile.scratch(staged.destination);
-  await source.payload(task).pipeThrough(observe((chunk) => decodedSize += chunk.length))
-    .pipeThrough(ZSTD.encoder(source.size)).pipeTo(compressed.writable);
-  const saves = compressed.size < decodedSize;
-  staged.write(formatEnvelope({
-    kind: stats.isFile() ? "file" : "directory",
-    executable: stats.isFile() && isExecutable(stats),
-    compression: saves ? "zstd" : "identity",
-    decodedSize,
-    payloadSize: saves ? compressed.size : decodedSize,
-  }));
-  using frame = compressed.open();
-  await (saves ? frame.stream() : source.payload()).pipeTo(staged.writable);
-}
-
-async function readBack(path: string, hash: string, meaning: string, next: string): Promise<void> {
-  using file = OpenFile.open(path);
-  await decodeObject(file.stream(), hash).catch((cause: unknown) => {
-    throw cause instanceof DataError
-      ? new ContaError(`${meaning}: ${cause.message}. ${next}`, { cause })
-      : cause;
-  });
+/** Reads an object that a store has, and fails if it is damaged. */
+export async function verifyStored(store: Store, hash: string): Promise<void> {
+  const name = objectName(hash);
+  await store.read(name, (body) =>
+    decodeObject(body, hash).catch((cause: unknown) => {
+      if (!(cause instanceof DataError)) throw cause;
+      throw new ContaError(
+        `${showUrl(urlBelow(store.url, name))} exists but is damaged: ${cause.message}. ` +
+          `Remove it, then run the command again.`,
+      );
+    }));
 }

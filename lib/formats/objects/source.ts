@@ -8,13 +8,16 @@ import { ignoredBelow } from "../../worktree/ignored.ts";
 import { rawName } from "../../worktree/raw_names.ts";
 import type { SecretGuard } from "../../worktree/secrets.ts";
 import { walk, type WalkEntry } from "../../worktree/walk.ts";
+import type { Payload } from "./encode.ts";
 import { entriesOf, openUnchanged, unsupported } from "./local_tree.ts";
 import { writeTar } from "./tar.ts";
 import { digestFile, digestTree } from "./tree.ts";
 
 /** A file or folder of the user's, as one walk found it. Reading it fails if it has changed since. */
-export class ObjectSource {
+export class ObjectSource implements Payload {
   readonly stats: Stats;
+  readonly kind: "file" | "directory";
+  readonly executable: boolean;
   /** The bytes in its files. */
   readonly size: number;
   readonly #entries: WalkEntry[];
@@ -29,6 +32,8 @@ export class ObjectSource {
     if (!this.stats.isFile() && !this.stats.isDirectory()) {
       throw unsupported(rawName(path), this.stats);
     }
+    this.kind = this.stats.isFile() ? "file" : "directory";
+    this.executable = this.stats.isFile() && isExecutable(this.stats);
     const isIgnored = ignoredBelow(path);
     const skip = (entry: WalkEntry): boolean =>
       isIgnored(entry) || !guard.check(entry, path, false);
@@ -44,14 +49,13 @@ export class ObjectSource {
   async hash(task?: Task): Promise<string> {
     if (this.stats.isDirectory()) return await digestTree(entriesOf(this.#entries, task));
     return await digestFile("", {
-      executable: isExecutable(this.stats),
+      executable: this.executable,
       size: this.size,
-      content: this.payload(task),
+      content: this.stream(task),
     });
   }
 
-  /** A file's bytes, or a folder's tar. */
-  payload(task?: Task): ByteStream {
+  stream(task?: Task): ByteStream {
     const { path, stats } = this;
     if (stats.isDirectory()) return writeTar(entriesOf(this.#entries, task));
     return ReadableStream.from(async function* () {

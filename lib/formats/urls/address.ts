@@ -1,8 +1,11 @@
 // What a URL given to `fetch` means. The text itself is the key, and is never normalised.
+import { unescape } from "node:querystring";
 import { pathToFileURL } from "node:url";
 import { UsageError } from "../../base/errors.ts";
 import { printable, quote, withoutLogin, withoutQueryValues } from "../../base/text.ts";
 import type { Span } from "../../net/headers.ts";
+import { parseUrl } from "../../net/location.ts";
+import { httpUrlOf, parseEndpoint } from "../../net/s3/address.ts";
 
 export interface Address {
   /** Where the bytes are read from. */
@@ -20,6 +23,7 @@ export interface Address {
 export interface AddressSettings {
   root: string;
   s3Region: string;
+  s3Endpoint?: string;
   keepQuery?: boolean;
 }
 
@@ -48,10 +52,9 @@ export function parseAddress(text: string, context: AddressSettings): Address {
       shown: printable(text),
     };
   }
-  const [, bucket, key] = /^s3:\/\/([a-z0-9._-]+)\/(.+)$/is.exec(location) ?? [];
-  const url = URL.parse(
-    bucket ? `https://${bucket}.s3.${context.s3Region}.amazonaws.com/${key}` : location,
-  );
+  const url = /^s3:\/\/[^/]+\/./i.test(location)
+    ? publicUrl(location, context)
+    : URL.parse(location);
   const recorded = withoutLogin(context.keepQuery ? text : withoutQueryValues(text));
   const shown = printable(recorded);
   if (!url || !/^https?:$/.test(url.protocol) || /^\s|\s$|[\t\r\n]/.test(text)) {
@@ -62,6 +65,13 @@ export function parseAddress(text: string, context: AddressSettings): Address {
   }
   url.hash = "";
   return { url, slice, hasLogin: Boolean(url.username || url.password), recorded, shown };
+}
+
+/** The other tracks paste the key into a URL, where "%20" is a space, and the cache is shared. */
+function publicUrl(location: string, { s3Region, s3Endpoint }: AddressSettings): URL | undefined {
+  const url = parseUrl(unescape(location));
+  const endpoint = s3Endpoint ? parseEndpoint(s3Endpoint, "AWS_ENDPOINT_URL") : undefined;
+  return url && httpUrlOf(url, { region: s3Region, endpoint });
 }
 
 /** The blob's extension, for people only: lookups go by key. */

@@ -30,6 +30,7 @@ export interface UrlSettings extends RootSettings {
   urlCacheOffline: boolean;
   revalidateFiles: boolean;
   s3Region: string;
+  aws: { endpoint?: string };
 }
 
 /** One URL to fetch, with everything about it parsed. */
@@ -66,6 +67,7 @@ export async function planFetch(
       parseAddress(each, {
         root: store.root,
         s3Region: settings.s3Region,
+        s3Endpoint: settings.aws.endpoint,
         keepQuery: options.keepQuery,
       })
     );

@@ -90,7 +90,7 @@ function catalogueOf({ version, index: text }: Built): Catalogue {
       };
     }),
     rows: entries.map((entry) => {
-      const copies = index.copiesOf(entry);
+      const copies = index.copiesOf(entry).filter(({ url }) => url.protocol !== "s3:");
       const linkTo = (id: string, codec: Codec): string | undefined =>
         copies.find((copy) => copy.shard === id && copy.codec === codec)?.url.href;
       return {

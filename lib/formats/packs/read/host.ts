@@ -7,8 +7,8 @@ import type { Services } from "../../../cache/services.ts";
 import { StagedFile } from "../../../disk/staging.ts";
 import { type Consume, download, type Wanted } from "../../../net/download.ts";
 import { contentEncoding, type Span, totalOf } from "../../../net/headers.ts";
+import { urlBelow } from "../../../net/location.ts";
 import { SourcesFailedError, trySources } from "../../../net/sources.ts";
-import { urlBelow } from "../../../net/transport.ts";
 import { type ByteStream, collect } from "../../../streams/bytes.ts";
 import { hashStream } from "../../../streams/tee.ts";
 import { NewerSchemaError } from "../format/schemas.ts";
@@ -60,7 +60,11 @@ export class VaultHost implements Disposable {
 
   /** A file that is replaced in place, and so is never taken from a cache. */
   readMutable(path: string, limit: number): Promise<Chunk> {
-    return this.#download(path, { limit, headers: { "cache-control": "no-cache" } }, collect);
+    return this.#download(
+      path,
+      { limit, headers: { "cache-control": "no-cache" } },
+      (body) => collect(body),
+    );
   }
 
   /** `keep` is for what leads to files, which a later command is likely to need again. */

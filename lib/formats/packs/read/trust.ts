@@ -8,6 +8,7 @@ import type { Services } from "../../../cache/services.ts";
 import { realPathIfAny } from "../../../disk/paths.ts";
 import { readTextIfAny } from "../../../disk/read.ts";
 import { replaceFiles } from "../../../disk/replace.ts";
+import { hostOf } from "../../../net/location.ts";
 import { sha256Hex } from "../../../streams/digests.ts";
 
 const Memory = v.object({ signers: v.array(v.string()), head: v.optional(v.string()) });
@@ -43,7 +44,7 @@ export class Trust {
     named: readonly string[],
   ): Promise<Trust> {
     const address = (base.protocol === "file:" ? realPathIfAny(fileURLToPath(base)) : undefined) ??
-      base.origin + base.pathname.replace(/\/+$/, "");
+      hostOf(base) + base.pathname.replace(/\/+$/, "");
     const path = services.cache.path("trust", `${await sha256Hex(`${address}\n${refPath}`)}.json`);
     const text = readTextIfAny(path);
     if (text === undefined) return new Trust(services, path, undefined, named);

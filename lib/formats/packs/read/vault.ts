@@ -2,7 +2,7 @@ import { ContaError, UsageError } from "../../../base/errors.ts";
 import type { Reporter } from "../../../base/reporter.ts";
 import { quote } from "../../../base/text.ts";
 import type { Services } from "../../../cache/services.ts";
-import { parseLocation, showUrl } from "../../../net/transport.ts";
+import { parseLocation, showUrl } from "../../../net/location.ts";
 import type { Cipher } from "../format/cipher.ts";
 import { ID_PREFIX, OBJECT_ID } from "../format/names.ts";
 import { type Commit, decode, Manifest, Ref } from "../format/schemas.ts";

@@ -59,7 +59,9 @@ export class VaultFolder implements Disposable {
     { cipher, signingKey }: Keys,
   ): Promise<VaultFolder> {
     if (path.includes("://")) {
-      throw new UsageError("a vault is written to a folder: upload that to the host afterwards");
+      throw new UsageError(
+        "a vault is written to a folder: send that to the host with conta upload",
+      );
     }
     if (!signingKey) {
       throw new ContaError(

@@ -1,0 +1,80 @@
+import { Slots } from "../base/concurrency.ts";
+import { statusFailure } from "../net/diagnosis.ts";
+import { totalOf } from "../net/headers.ts";
+import { urlBelow } from "../net/location.ts";
+import type { Network } from "../net/network.ts";
+import { isPresent, probe } from "../net/probe.ts";
+import { type Reply, SourceError } from "../net/transport.ts";
+import { collect } from "../streams/bytes.ts";
+import { conditionOn, isNotFound, labelHeaders, persist, readRemote } from "./remote.ts";
+import { PART_BYTES, uploadInParts } from "./s3_multipart.ts";
+import { writeToS3 } from "./s3_request.ts";
+import type { Reader, Seen, SmallFile, Store, Upload } from "./store.ts";
+
+/** With the copy that `fetch` makes of each, this keeps an upload within its memory limit. */
+const PARTS_IN_MEMORY = 3;
+/** Below this, a body needs no slot: even one for each connection is little. */
+const SMALL_BYTES = 1024 * 1024;
+const RESTARTS = 3;
+
+/** A bucket on AWS, or on a store that speaks its protocol. */
+export class S3Store implements Store {
+  readonly #memory = new Slots(PARTS_IN_MEMORY);
+
+  constructor(readonly url: URL, private readonly network: Network) {}
+
+  async stat(name: string): Promise<{ size?: number } | undefined> {
+    const url = urlBelow(this.url, name);
+    const reply = await persist(this.network, url, (channel) => probe(channel.retrying(), url));
+    if (isPresent(reply)) return { size: totalOf(reply) };
+    if (!isNotFound(reply) && !hidesAbsence(reply)) throw statusFailure(url, reply);
+  }
+
+  async read<T>(name: string, consume: Reader<T>): Promise<T | undefined> {
+    try {
+      return await readRemote(this.network, urlBelow(this.url, name), consume);
+    } catch (error) {
+      const isDenied = error instanceof SourceError && error.status === 403;
+      if (!isDenied || await this.stat(name)) throw error;
+    }
+  }
+
+  async create(name: string, upload: Upload): Promise<boolean> {
+    if (upload.size <= PART_BYTES) {
+      using _slot = upload.size > SMALL_BYTES ? await this.#memory.take() : undefined;
+      return await this.replace(
+        name,
+        { ...upload, bytes: await collect(upload.stream()) },
+        undefined,
+      );
+    }
+    const url = urlBelow(this.url, name);
+    for (let tries = 0; tries < RESTARTS; tries++) {
+      const outcome = await uploadInParts(this.network, url, upload, this.#memory);
+      if (outcome !== "conflict") return outcome === "created";
+      if (await this.stat(name)) return false;
+    }
+    throw new SourceError(url, "permanent", "the upload met a conflict each time it was completed");
+  }
+
+  async replace(name: string, file: SmallFile, seen: Seen | undefined): Promise<boolean> {
+    // A file that has gone since it was seen gives 404.
+    const refusals = seen ? [404, 412] : [412];
+    const { status } = await writeToS3(this.network, {
+      url: urlBelow(this.url, name),
+      method: "PUT",
+      headers: { ...labelHeaders(file), ...conditionOn(seen) },
+      body: file.bytes,
+      expected: refusals,
+    });
+    return !refusals.includes(status);
+  }
+}
+
+/**
+ * Valid keys that may not list the bucket are denied a file that is not there. If it is there after
+ * all, the condition on the write protects it.
+ */
+function hidesAbsence({ status, realm, complaint = "AccessDenied" }: Reply): boolean {
+  return status === 403 && realm !== undefined && complaint.startsWith("AccessDenied");
+}

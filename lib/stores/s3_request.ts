@@ -1,0 +1,55 @@
+// One write to S3, with the checksum that the server holds the body to.
+import { errorIn } from "../net/complaints.ts";
+import { statusFailure } from "../net/diagnosis.ts";
+import type { Network } from "../net/network.ts";
+import { type Request, SourceError, type Transport } from "../net/transport.ts";
+import { collect } from "../streams/bytes.ts";
+import { isSuccess, persist } from "./remote.ts";
+
+/** Errors that pass, though their status does not say so. A wrong digest means damage in transit. */
+const PASSING =
+  /^(InternalError|SlowDown|ServiceUnavailable|RequestTimeout|IncompleteBody|BadDigest|XAmzContent)/;
+const ANSWER_LIMIT = 1024 * 1024;
+
+export interface S3Write extends Request {
+  body?: Uint8Array<ArrayBuffer>;
+  /** Statuses that the caller deals with. */
+  expected?: readonly number[];
+}
+
+export interface Answer {
+  status: number;
+  headers: Headers;
+  text: string;
+  /** Of the body that was sent, in base64. */
+  checksum: string;
+}
+
+export async function writeToS3(network: Network, write: S3Write): Promise<Answer> {
+  const { url, method, body = new Uint8Array(), expected = [] } = write;
+  const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", body));
+  const checksum = digest.toBase64();
+  const headers = {
+    ...write.headers,
+    "x-amz-content-sha256": digest.toHex(),
+    ...(method === "PUT" && { "x-amz-checksum-sha256": checksum }),
+  };
+  let text = "";
+
+  // The answer is read inside the retry, because S3 can put an error in a 200.
+  const attempt: Transport = async (request) => {
+    using reply = await network.transport(request);
+    text = isSuccess(reply) ? (await collect(reply.body, ANSWER_LIMIT)).toString() : "";
+    const complaint = reply.complaint ?? errorIn(text);
+    const isConflict = reply.status === 409 && !expected.includes(409);
+    if (isConflict || (reply.status < 500 && PASSING.test(complaint ?? ""))) {
+      throw new SourceError(url, "transient", complaint ?? "a conflict with another write", reply);
+    }
+    if (isSuccess(reply) && complaint) throw new SourceError(url, "permanent", complaint, reply);
+    return { ...reply, body: ReadableStream.from<Uint8Array>([]) };
+  };
+  const request = { ...write, headers };
+  const reply = await persist(network, url, (channel) => channel.retrying(attempt)(request));
+  if (!isSuccess(reply) && !expected.includes(reply.status)) throw statusFailure(url, reply);
+  return { status: reply.status, headers: reply.headers, text, checksum };
+}
