@@ -1,12 +1,13 @@
-import { join, resolve } from "node:path";
+import { delimiter, join, resolve } from "node:path";
 import { messageOf, UsageError } from "./base/errors.ts";
 import { quote } from "./base/text.ts";
 import { BUILT_IN_ENTRY_POINTS } from "./client/entry_points.ts";
 import { statIfAny } from "./disk/open_file.ts";
+import type { CertificateSettings } from "./net/certificates.ts";
 import type { LoginSettings } from "./net/credentials.ts";
 import type { AwsSettings } from "./net/s3/access.ts";
 
-export interface Config extends LoginSettings {
+export interface Config extends LoginSettings, CertificateSettings {
   /** `meta.json` URLs or local paths, in order. */
   entryPoints: readonly string[];
   cache: string;
@@ -67,7 +68,9 @@ export function configFromEnv(
       (read("CONTA_INDEX") ? list("CONTA_INDEX", ",") : BUILT_IN_ENTRY_POINTS),
     cache: faithful(resolve(overrides.cache ?? read("CONTA_CACHE") ?? defaultCache(read))),
     compressedCache: overrides.compressedCache ?? read("CONTA_COMPRESSED_CACHE") !== "0",
-    searchPaths: (overrides.searchPaths ?? list("CONTA_SEARCH_PATHS", ":")).map((p) => resolve(p)),
+    searchPaths: (overrides.searchPaths ?? list("CONTA_SEARCH_PATHS", delimiter)).map((p) =>
+      resolve(p)
+    ),
     offline: overrides.offline ?? YES.test(offline),
     timeoutSeconds: overrides.timeoutSeconds ?? timeoutSeconds,
     jobs: parseJobs(String(overrides.jobs ?? read("CONTA_JOBS") ?? 16), "CONTA_JOBS"),
@@ -86,7 +89,9 @@ export function configFromEnv(
       credentialsFile: read("AWS_SHARED_CREDENTIALS_FILE") ?? inHome(".aws/credentials"),
       configFile: read("AWS_CONFIG_FILE") ?? inHome(".aws/config"),
     },
-    noProxy: overrides.noProxy ?? list(read("no_proxy") ? "no_proxy" : "NO_PROXY", /[,\s]/),
+    noProxy: overrides.noProxy ?? [...list("no_proxy", /[,\s]/), ...list("NO_PROXY", /[,\s]/)],
+    certFile: overrides.certFile ?? read("SSL_CERT_FILE"),
+    certFolders: overrides.certFolders ?? list("SSL_CERT_DIR", delimiter),
     objectRepositories: overrides.objectRepositories ?? list("CONTA_OBJECTS", ","),
     urlCacheRoot: urlCacheRoot && faithful(resolve(urlCacheRoot)),
     urlCacheOffline: overrides.urlCacheOffline ?? YES.test(read("EARTHSCI_OFFLINE") ?? ""),

@@ -1,5 +1,5 @@
 /**
- * conta as a library. It needs no package, so any Deno or Bun program can import this file.
+ * conta as a library. It needs a package only for s3:// and for a conta.toml, so any Deno or Bun program can import this file.
  *
  * ```ts
  * const bytes = await load(sha256);
@@ -8,14 +8,14 @@
  * @module
  */
 import { type Reporter, silentReporter } from "./base/reporter.ts";
-import { createServices, type Services } from "./cache/services.ts";
-import { Client } from "./client/client.ts";
+import type { Client } from "./client/client.ts";
 import { parseReference, type Reference } from "./client/reference.ts";
 import { type Config, configFromEnv } from "./config.ts";
 import { fetchUrl } from "./formats/urls/fetch.ts";
 import { type FetchOptions, planFetch } from "./formats/urls/job.ts";
 import type { Outcome } from "./formats/urls/ladder.ts";
 import type { Manifest } from "./formats/urls/manifest.ts";
+import { connect, type Connection } from "./project/connect.ts";
 import { sink } from "./streams/bytes.ts";
 
 export { type Config, configFromEnv } from "./config.ts";
@@ -32,13 +32,12 @@ export interface Options extends Partial<Config> {
   reporter?: Reporter;
 }
 
-function setUp({ reporter = silentReporter, ...overrides }: Options): [Config, Services] {
-  const config = configFromEnv(undefined, overrides);
-  return [config, createServices(config, reporter)];
+function setUp({ reporter = silentReporter, ...overrides }: Options): Connection {
+  return connect(configFromEnv(undefined, overrides), reporter);
 }
 
 function clientFor(options: Options): Client {
-  return new Client(...setUp(options));
+  return setUp(options).client;
 }
 
 function referenceOf(ref: Ref): Reference {
@@ -89,8 +88,9 @@ export async function fetch(
   url: string,
   options: Options & FetchOptions = {},
 ): Promise<{ path: string; manifest: Manifest; outcome: Outcome }> {
+  const { settings, services } = setUp(options);
   const { content, manifest, outcome } = await fetchUrl(
-    await planFetch(...setUp(options), url, options),
+    await planFetch(settings, services, url, options),
   );
   using _content = content;
   return { path: content.file.path, manifest, outcome };

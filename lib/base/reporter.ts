@@ -20,3 +20,7 @@ export const silentReporter: Reporter = {
   detail() {},
   task: () => ({ advance() {}, [Symbol.dispose]() {} }),
 };
+
+export function totalSize(files: readonly { size: number }[]): number {
+  return files.reduce((sum, { size }) => sum + size, 0);
+}

@@ -18,6 +18,11 @@ export function quote(text: string): string {
   return `"${printable(isUrl ? withoutLogin(withoutQueryValues(text)) : text)}"`;
 }
 
+/** One word for a POSIX shell. Self-contained, because the explorer page embeds it. */
+export function shellWord(text: string): string {
+  return /^[\w./:@%+-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}
+
 export function withoutLogin(url: string): string {
   return url.replace(/\/\/[^/]*@/, "//");
 }
@@ -35,8 +40,27 @@ export function withoutQueryValues(url: string): string {
   );
 }
 
+/** The line ending that an edit of `text` should use. */
+export function newlineOf(text: string): string {
+  return text.includes("\r\n") ? "\r\n" : "\n";
+}
+
 export function indented(lines: readonly string[]): string {
   return lines.map((line) => `\n  ${line}`).join("");
+}
+
+const LINES_SHOWN = 20;
+
+/** Like `indented`, but only the first few of a long list. */
+export function firstFew(lines: readonly string[]): string {
+  const rest = lines.length - LINES_SHOWN;
+  return indented(rest > 1 ? [...lines.slice(0, LINES_SHOWN), `and ${rest} more`] : lines);
+}
+
+/** The line on which git has left a conflict, if it has. */
+export function conflictLine(text: string): number | undefined {
+  const at = text.search(/^(<{7}|>{7})( |\r?$)/m);
+  return at < 0 ? undefined : text.slice(0, at).split("\n").length;
 }
 
 export function counted(count: number, one: string, many = `${one}s`): string {

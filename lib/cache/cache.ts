@@ -24,6 +24,7 @@ export type Area =
   | "redirects"
   | "tmp"
   | "trust"
+  | "unpushed"
   | "urls"
   | "used";
 
@@ -87,6 +88,27 @@ export class Cache {
   /** Whether conta has used the blob of this name. Otherwise 40 hex digits could be a commit's id. */
   hasUsed(sha1: string): boolean {
     return statIfAny(this.path("used", sha1)) !== undefined;
+  }
+
+  /** Marks an object as added and in no store, so that it is kept. Unlike a record, this must not fail. */
+  markUnpushed(hash: string): void {
+    const destination = this.prepare("unpushed");
+    writing(
+      destination,
+      () =>
+        ignoring(
+          ["EEXIST"],
+          () => writeFileSync(join(destination.folder, hash), "", { flag: "wx" }),
+        ),
+    );
+  }
+
+  markPushed(hash: string): void {
+    ignoring(UNWRITABLE, () => removeFile(this.path("unpushed", hash)));
+  }
+
+  isUnpushed(hash: string): boolean {
+    return statIfAny(this.path("unpushed", hash)) !== undefined;
   }
 
   readRecord(area: Area, name: string): string | undefined {

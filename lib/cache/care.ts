@@ -24,6 +24,8 @@ export interface Item {
   isSound(task?: Task): Promise<boolean>;
   /** Set where the name alone does not show that the file is conta's. */
   mayBeForeign?: boolean;
+  /** Whether it was added to a project and never pushed, and so may be the only copy. */
+  isUnpushed?(): boolean;
 }
 
 /** How the existing clients name a file that they are downloading. */
@@ -68,6 +70,9 @@ export async function verifyCache(
     if (!statIfAny(item.paths[0]) || await isSound(item, task)) return [];
     const line = (outcome: string): string[] => [`${printable(item.paths[0])}: ${outcome}`];
     if (item.mayBeForeign) return line("left alone, as it may not be conta's");
+    if (item.isUnpushed?.()) {
+      return line('kept, as it was never pushed: "conta add" its file again');
+    }
     return line(await remove(cache, item) ? "removed" : "being replaced by another process");
   });
   return lines.flat();
@@ -77,12 +82,14 @@ export interface PruneOptions {
   maxBytes: number;
   maxAgeMs: number;
   dryRun: boolean;
+  /** Also remove what was never pushed. */
+  force: boolean;
 }
 
 export async function pruneCache(
   cache: Cache,
   items: readonly Item[],
-  { maxBytes, maxAgeMs, dryRun }: PruneOptions,
+  { maxBytes, maxAgeMs, dryRun, force }: PruneOptions,
   reporter: Reporter,
 ): Promise<{ removed: Item[]; kept: Item[] }> {
   const queue: { item: Item; usedAt: number }[] = [];
@@ -99,7 +106,7 @@ export async function pruneCache(
   const [removed, kept, errors]: [Item[], Item[], unknown[]] = [[], [], []];
   for (const { item, usedAt } of queue) {
     const due = maxBytes === 0 || bytes > maxBytes || Date.now() - usedAt > maxAgeMs;
-    const gone = due &&
+    const gone = due && (force || !item.isUnpushed?.()) &&
       await remove(cache, item, dryRun).catch((error: unknown) => void errors.push(error));
     (gone ? removed : kept).push(item);
     if (!gone) continue;

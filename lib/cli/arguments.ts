@@ -1,7 +1,8 @@
 import { UsageError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
+import { looksLikeReference } from "../client/reference.ts";
 import { type Command, GLOBAL_OPTIONS, type Option } from "./command.ts";
-import { COMMANDS } from "./table.ts";
+import { ALL_COMMANDS, COMMANDS } from "./table.ts";
 
 export interface Arguments {
   /** Undefined if the words name a group of commands, or nothing. */
@@ -23,9 +24,12 @@ export async function parseArguments(args: readonly string[]): Promise<Arguments
       at += isFollowedByValue(arg) ? 2 : 1;
     } else if (arg === "help" && words.length === 0) {
       rest[at] = "--help";
+    } else if (words.length === 0 && looksLikeReference(arg)) {
+      // As in the Python client.
+      command = COMMANDS.find(({ name }) => name === "path");
     } else {
       words.push(...rest.splice(at, 1));
-      command = COMMANDS.find(({ name }) => name === words.join(" "));
+      command = ALL_COMMANDS.find(({ name }) => name === words.join(" "));
       if (!command && commandsIn(words).length === 0) throw await unknownCommand(words);
     }
   }
@@ -44,8 +48,8 @@ function isFollowedByValue(arg: string): boolean {
   return first === arg.length - 1;
 }
 
-export function commandsIn(group: readonly string[]): Command[] {
-  return COMMANDS.filter(({ name }) => name.startsWith(group.map((word) => `${word} `).join("")));
+export function commandsIn(group: readonly string[], among = ALL_COMMANDS): Command[] {
+  return among.filter(({ name }) => name.startsWith(group.map((word) => `${word} `).join("")));
 }
 
 export function checkOperands(command: Command, operands: readonly string[]): void {
@@ -104,10 +108,9 @@ function helpHint(command: Command | undefined): string {
 
 async function unknownCommand(words: readonly string[]): Promise<UsageError> {
   const typed = words.join(" ");
-  const names = COMMANDS.map(({ name }) => name.split(" ").slice(0, words.length).join(" "));
+  const names = ALL_COMMANDS.map(({ name }) => name.split(" ").slice(0, words.length).join(" "));
   const inGroup = COMMANDS.find(({ name }) => name.endsWith(` ${typed}`))?.name;
-  const meant = /[0-9a-f]{40}$/i.test(typed) ? `get ${typed}` : inGroup;
-  const hint = meant ? ` Did you mean ${quote(meant)}?` : await suggestion(typed, names);
+  const hint = inGroup ? ` Did you mean ${quote(inGroup)}?` : await suggestion(typed, names);
   return new UsageError(`${quote(typed)} is not a command.${hint}\n${helpHint(undefined)}`);
 }
 

@@ -1,6 +1,9 @@
 import type { Reporter } from "../base/reporter.ts";
 import type { Services } from "../cache/services.ts";
+import type { Client } from "../client/client.ts";
 import type { Config } from "../config.ts";
+import type { Connection } from "../project/connect.ts";
+import type { Project } from "../project/project.ts";
 
 /** What a command is called with. */
 export interface Invocation {
@@ -12,6 +15,11 @@ export interface Invocation {
   /** Read on demand: a command that needs no cache must run without `HOME`. */
   config(): Config;
   services(): Services;
+  client(): Client;
+  /** The one that the working directory is in. */
+  project(): Promise<Project | undefined>;
+  /** With that project's stores, whatever the working directory. */
+  connect(project: Project): Connection;
   reporter: Reporter;
 }
 
@@ -32,6 +40,7 @@ export interface Command {
   details?: string;
   options?: Option[];
   example: string;
+
   load(): Promise<(call: Invocation) => void | Promise<void>>;
 }
 

@@ -1,6 +1,6 @@
 import { commandsIn } from "./arguments.ts";
 import { type Command, GLOBAL_OPTIONS, type Option } from "./command.ts";
-import { SECTIONS } from "./table.ts";
+import { ALL_COMMANDS, COMMANDS, SECTIONS } from "./table.ts";
 
 const VARIABLES: [string, string][] = [
   ["CONTA_INDEX", "meta.json URLs or paths, comma-separated"],
@@ -42,16 +42,17 @@ export function commandHelp(
 
 /** The help for a group of commands, or for all of them. */
 export function overview(group: readonly string[]): string {
-  const commands = commandsIn(group);
+  const commands = commandsIn(group, group[0] === "index" ? ALL_COMMANDS : COMMANDS);
   const usage = ["conta", ...group, "<command>"].join(" ");
   return [
     `Usage: ${usage} [options]`,
     ...group.length > 0 ? [section("Commands", commandRows(commands))] : [
       "conta turns a hash into verified bytes.",
       ...Object.entries(SECTIONS).map(([title, each]) => section(title, commandRows(each), 13)),
+      'As in the Python tools: "conta <ref>..." is path, and "conta index VERB <index> ..." runs there.',
       section("Options", optionRows(GLOBAL_OPTIONS)),
       section("Environment", VARIABLES),
-      "Exit status: 0 done, 1 failed, 2 wrong usage, 3 not in the index.",
+      "Exit status: 0 done, 1 failed, 2 wrong usage, 3 no source has the reference.",
     ],
     `Example:\n  ${commands[0].example}`,
     `Run "${usage} --help" for more.`,

@@ -1,21 +1,13 @@
-import { statSync } from "node:fs";
-import {
-  causeOf,
-  ContaError,
-  ignoring,
-  ManyErrors,
-  messageOf,
-  NotListedError,
-  UsageError,
-} from "../base/errors.ts";
+import { lazy } from "../base/concurrency.ts";
+import { ManyErrors, messageOf, NotListedError, UsageError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
-import { createServices } from "../cache/services.ts";
 import { type Config, configFromEnv, parseJobs } from "../config.ts";
 import { removeTemporaries, removeTemporariesOnSignals } from "../disk/cleanup.ts";
-import { statIfAny } from "../disk/open_file.ts";
 import { argumentsWereText } from "../platform/processes.ts";
+import { connect, type Connection, findProject } from "../project/connect.ts";
 import { checkOperands, parseArguments } from "./arguments.ts";
+import { enterFolder, requireUsableFolder } from "./directory.ts";
 import { StderrReporter } from "./stderr.ts";
 import { ClosedPipe, printLines } from "./stdout.ts";
 
@@ -54,7 +46,8 @@ async function dispatch(args: readonly string[], reporter: StderrReporter): Prom
   }
   if (options.has("verbose")) reporter.level = "verbose";
   if (options.has("quiet")) reporter.level = "quiet";
-  for (const folder of options.get("directory") ?? []) enter(folder);
+  for (const folder of options.get("directory") ?? []) enterFolder(folder);
+  if (options.has("no-progress")) reporter.showsProgress = false;
 
   if (!PATHLESS.test(command.name) || options.has("output")) requireUsableFolder();
 
@@ -66,36 +59,25 @@ async function dispatch(args: readonly string[], reporter: StderrReporter): Prom
   };
   let config: Config | undefined;
   const readConfig = (): Config => config ??= configFromEnv(process.env, overrides);
+  const project = lazy(findProject);
+  let connection: Connection | undefined;
+  const usual = (): Connection => connection ??= connect(readConfig(), reporter, project);
   await (await command.load())({
     operands,
     flag: (name) => options.has(name),
     value,
     values: (name) => options.get(name) ?? [],
     config: readConfig,
-    services: () => createServices(readConfig(), reporter),
+    services: () => usual().services,
+    client: () => usual().client,
+    project,
+    connect: (other) => connect(readConfig(), reporter, () => Promise.resolve(other)),
     reporter,
   });
 }
 
 /** The commands that, without `-o`, touch nothing in the working directory. */
 const PATHLESS = /^(get|path|search|refresh|fetch|completions|cache .*)$/;
-
-function requireUsableFolder(): void {
-  const spelling = ignoring(Error, () => process.cwd());
-  if (spelling && statIfAny(spelling)?.ino === statSync(".").ino) return;
-  if (spelling && !spelling.includes("\ufffd")) return;
-  throw new ContaError(
-    "the working directory is gone, or its path is not UTF-8: rename it, or work in another",
-  );
-}
-
-function enter(folder: string): void {
-  try {
-    process.chdir(folder);
-  } catch (error) {
-    throw new UsageError(`-C cannot enter ${quote(folder)}: ${causeOf(error)}`);
-  }
-}
 
 function report(error: unknown, reporter: StderrReporter): number {
   if (error instanceof ClosedPipe) return 0;

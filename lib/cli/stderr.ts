@@ -19,6 +19,7 @@ function write(text: string): void {
 /** Plain lines for a log; on a terminal, colour and a progress line too. */
 export class StderrReporter implements Reporter {
   level: "quiet" | "normal" | "verbose" = "normal";
+  showsProgress = true;
   readonly #progress = new ProgressLine(write);
   #interactive: boolean | undefined;
 
@@ -39,7 +40,7 @@ export class StderrReporter implements Reporter {
   }
 
   task(label: string, totalBytes?: number): Task {
-    const shown = this.level !== "quiet" && this.#isInteractive();
+    const shown = this.showsProgress && this.level !== "quiet" && this.#isInteractive();
     return shown ? this.#progress.task(printable(label), totalBytes) : silentReporter.task(label);
   }
 

@@ -1,7 +1,9 @@
 // The one description of the command line. Parsing, help and completions are all made from it.
 import type { Command, Option } from "./command.ts";
+import { ALLOW_HTML, ALLOW_SECRETS, json, KEEP_QUERY, LOCATION, NO_GZIP } from "./table_options.ts";
+import { PROJECT_COMMANDS } from "./table_project.ts";
+import { UNLISTED_COMMANDS } from "./table_unlisted.ts";
 
-const json = (what: string): Option => ({ name: "json", help: `print ${what} as JSON` });
 const KEY_FILE: Option = {
   name: "key-file",
   value: "FILE",
@@ -16,18 +18,15 @@ const PACK_READ: Option[] = [
   KEY_FILE,
   { name: "at", value: "COMMIT", help: "read this commit instead of the head" },
   SIGNER,
+  { name: "allow-unsigned", help: "accept commits with no signature, as sgit's merges may be" },
 ];
-const ALLOW_SECRETS: Option = {
-  name: "allow-secrets",
-  help: "publish keys, credentials and what links out of the folder lead to",
-};
 const OUTPUT: Option = {
   name: "output",
   short: "o",
   value: "FILE",
   help: 'write FILE ("-" for stdout) instead',
 };
-const LOCATION = "A <location> is a folder, an http(s):// URL or s3://bucket/prefix.";
+
 const HASH = "0e7c…";
 const VAULT = "https://example.org/vault";
 
@@ -37,7 +36,7 @@ export const SECTIONS: Record<string, Command[]> = {
     operands: ["<ref>"],
     summary: "write a blob's verified bytes to stdout or a file",
     details:
-      "A <ref> is a SHA-256 or a SHA-1, bare or after conta:, sha256: or sha1:, or object:<hash>.",
+      "A <ref> is a SHA-256 or a SHA-1, bare or after conta:, sha256: or sha1:, or object:<hash>.\nIn a project, a pinned path is one too.",
     options: [
       {
         name: "output",
@@ -60,8 +59,11 @@ export const SECTIONS: Record<string, Command[]> = {
     name: "sync",
     operands: ["[PINS]"],
     summary: "make the files in a pin list present and right",
-    details: 'PINS (default conta.sha256, "-" for stdin) has the form that sha256sum prints.',
+    details:
+      'PINS (default conta.sha256, "-" for stdin) has the form that sha256sum prints.\nIn a project, it also removes what it wrote and is no longer pinned.',
     options: [
+      { name: "only", value: "PATH|GLOB", help: "only these pins; may be repeated" },
+      { name: "dry-run", help: "list what would be done, and change nothing" },
       { name: "check", help: "change nothing, and exit 1 on any difference" },
       { name: "force", help: "also replace files whose content cannot be had again" },
     ],
@@ -99,8 +101,8 @@ export const SECTIONS: Record<string, Command[]> = {
       },
       { name: "mirror", value: "URL", help: "try URL if the first fails; may be repeated" },
       { name: "loader", value: "NAME", help: "record NAME as the manifest's source_loader" },
-      { name: "keep-query", help: "show and record the URL's query, which may hold a secret" },
-      { name: "allow-html", help: "accept a web page that a redirect leads to" },
+      KEEP_QUERY,
+      ALLOW_HTML,
       OUTPUT,
       json("the manifest, path and outcome"),
       { name: "forget", help: "remove the entries of the URLs, or those of --loader and --before" },
@@ -114,6 +116,7 @@ export const SECTIONS: Record<string, Command[]> = {
     load: async () => (await import("./commands/fetch.ts")).fetch,
   }],
 
+  "Keep large files with a git repository": PROJECT_COMMANDS,
   "Care for the cache": [{
     name: "cache dir",
     operands: [],
@@ -142,6 +145,7 @@ export const SECTIONS: Record<string, Command[]> = {
         help: "remove what was last used over AGE ago, such as 30d",
       },
       { name: "dry-run", help: "list what would go, and remove nothing" },
+      { name: "force", help: "also remove what was added to a project and never pushed" },
     ],
     example: "conta cache prune --max-size 10G --older-than 30d",
     load: async () => (await import("./commands/cache.ts")).prune,
@@ -160,7 +164,7 @@ export const SECTIONS: Record<string, Command[]> = {
     operands: ["<shard>", "<checkout>", "<file|folder>..."],
     summary: "copy files into a shard's checkout and index them",
     options: [
-      { name: "no-gzip", help: "make no gzip companions" },
+      NO_GZIP,
       { name: "zstd", help: "also make zstd companions, which conta prefers" },
       { name: "pins", value: "FILE", help: "add or update their lines in this pin list" },
       ALLOW_SECRETS,
@@ -197,6 +201,7 @@ export const SECTIONS: Record<string, Command[]> = {
     name: "site",
     operands: ["<folder>"],
     summary: "write the explorer website, with the index",
+    options: [{ name: "with-blobs", help: "put the files of local shards into the site too" }],
     example: "conta site _site",
     load: async () => (await import("./commands/site.ts")).site,
   }, {
@@ -315,3 +320,5 @@ export const SECTIONS: Record<string, Command[]> = {
 };
 
 export const COMMANDS: Command[] = Object.values(SECTIONS).flat();
+
+export const ALL_COMMANDS: Command[] = [...COMMANDS, ...UNLISTED_COMMANDS];

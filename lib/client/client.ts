@@ -1,16 +1,20 @@
 import { lazy, mapAll } from "../base/concurrency.ts";
 import type { Services } from "../cache/services.ts";
 import type { Content } from "../disk/content.ts";
+import { filesAtOnce } from "../disk/limits.ts";
+import { lstatIfAny } from "../disk/open_file.ts";
 import type { CachedObject } from "../formats/objects/store.ts";
+import type { UrlSettings } from "../formats/urls/job.ts";
 import type { WorktreeOptions } from "../worktree/worktree.ts";
-import type { Indexes, IndexSettings } from "./indexes.ts";
+import type { Indexes } from "./indexes.ts";
 import { type Form, LocalCopies, type LocalSettings } from "./local_copies.ts";
-import type { Outputs } from "./outputs.ts";
+import type { MissContext } from "./miss.ts";
+import type { Origins } from "./origins.ts";
+import type { Ledger, Outputs } from "./outputs.ts";
 import { type BlobReference, formatReference, type Reference } from "./reference.ts";
 
-export interface ClientSettings extends IndexSettings, LocalSettings {
+export interface ClientSettings extends LocalSettings, UrlSettings {
   jobs: number;
-  objectRepositories: readonly string[];
 }
 
 /**
@@ -21,66 +25,104 @@ export class Client {
   readonly indexes: () => Promise<Indexes>;
   readonly #local: LocalCopies;
 
-  constructor(private readonly settings: ClientSettings, private readonly services: Services) {
+  constructor(
+    private readonly settings: ClientSettings,
+    private readonly services: Services,
+    readonly origins: () => Promise<Origins>,
+  ) {
     this.#local = new LocalCopies(settings, services.cache, services.reporter);
-    this.indexes = lazy(async () => new (await import("./indexes.ts")).Indexes(settings, services));
+    this.indexes = lazy(async () => {
+      const { entryPoints } = await origins();
+      return new (await import("./indexes.ts")).Indexes({ ...settings, entryPoints }, services);
+    });
   }
 
   /** The bytes of a blob, or of an object that is a file. */
   async bytes(reference: Reference): Promise<Content> {
     if (reference.kind !== "object") return await this.#blob(reference, "bytes");
-    const { openObject } = await import("../formats/objects/store.ts");
-    return openObject(await this.object(reference.hex), this.services.cache.receipts);
+    const { openObject } = await objectStore();
+    return openObject(await this.object(reference), this.services.cache.receipts);
   }
 
   /** The object, from the cache or else from the first repository that has a valid one. */
-  async object(hash: string): Promise<CachedObject> {
-    const { lookUpObject } = await import("../formats/objects/store.ts");
-    const hit = await lookUpObject(this.services.cache, hash);
-    if (hit) return hit;
-    const { fetchObject } = await import("../formats/objects/fetch_object.ts");
-    return fetchObject(this.services, this.settings.objectRepositories, hash);
+  async object(reference: Reference): Promise<CachedObject> {
+    return await this.#cachedObject(reference.hex) ??
+      (await misses()).missObject(await this.#missContext(), reference);
   }
 
   /** A plain path for each reference, in order. */
   async paths(references: readonly Reference[]): Promise<string[]> {
     const distinct = new Map(references.map((each) => [formatReference(each), each]));
     const paths = new Map<string, string>();
-    await mapAll([...distinct], 2 * this.settings.jobs, async ([text, reference]) => {
+    const jobs = filesAtOnce(Math.min(distinct.size, 4 * this.settings.jobs));
+    await mapAll([...distinct], jobs, async ([text, reference]) => {
       paths.set(text, await this.#path(reference));
     });
     return references.map((reference) => paths.get(formatReference(reference)) ?? "");
   }
 
   /** For putting what this finds at paths of the user's. */
-  async outputs(options: WorktreeOptions): Promise<Outputs> {
+  async outputs(options: WorktreeOptions, ledger?: Ledger): Promise<Outputs> {
     const loaded = await import("./outputs.ts");
-    return new loaded.Outputs(this, this.services.cache, this.settings.searchPaths, options);
+    return new loaded.Outputs(
+      this,
+      this.services.cache,
+      this.settings.searchPaths,
+      options,
+      ledger,
+    );
   }
 
   async #path(reference: Reference): Promise<string> {
-    if (reference.kind === "object") return (await this.object(reference.hex)).path;
+    if (reference.kind === "object") return (await this.object(reference)).path;
     using content = await this.#blob(reference, "path");
     return content.file.path;
   }
 
   async #blob(reference: BlobReference, form: Form): Promise<Content> {
-    const hit = await this.#cachedBlob(reference, form);
-    if (hit) return hit;
-    const { fetchBlob } = await import("./fetch_blob.ts");
-    const { offline, compressedCache } = this.settings;
-    const context = { ...this.services, local: this.#local, offline, compressedCache };
-    return fetchBlob(context, await this.indexes(), reference, form);
+    return await this.#cachedBlob(reference, form) ??
+      (await misses()).missBlob(await this.#missContext(), reference, form);
+  }
+
+  async #missContext(): Promise<MissContext> {
+    const { settings, indexes } = this;
+    const { offline, compressedCache } = settings;
+    const origins = await this.origins();
+    return {
+      ...this.services,
+      local: this.#local,
+      offline,
+      compressedCache,
+      settings,
+      origins,
+      indexes,
+    };
+  }
+
+  async #cachedObject(hash: string): Promise<CachedObject | undefined> {
+    const { cache } = this.services;
+    return lstatIfAny(cache.path("objects", hash)) &&
+      (await objectStore()).lookUpObject(cache, hash);
   }
 
   async #cachedBlob(reference: BlobReference, form: Form): Promise<Content | undefined> {
+    const { cache } = this.services;
     if (reference.kind === "sha1") return this.#local.find(reference.hex, reference, form);
-    const known = reference.sha1 ?? this.services.cache.sha1For(reference.hex);
+    const known = reference.sha1 || cache.sha1For(reference.hex);
     const hit = known && await this.#local.find(known, reference, form);
     if (hit) return hit;
+    // A plain file's ObjectHash is its SHA-256.
+    const object = await this.#cachedObject(reference.hex);
+    if (object) return (await objectStore()).openPlainFile(object, cache.receipts);
+
+    const { entryPoints, sourceOf } = await this.origins();
+    if (entryPoints.length === 0 && sourceOf) return undefined;
     for (const sha1 of (await this.indexes()).candidatesFor(reference.hex)) {
       const content = sha1 !== known && await this.#local.find(sha1, reference, form);
       if (content) return content;
     }
   }
 }
+
+const objectStore = lazy(() => import("../formats/objects/store.ts"));
+const misses = lazy(() => import("./miss.ts"));

@@ -6,6 +6,7 @@ import { fillCache, lockDownload } from "../cache/fill.ts";
 import type { Services } from "../cache/services.ts";
 import type { Content } from "../disk/content.ts";
 import { OpenFile } from "../disk/open_file.ts";
+import { leavingRoom } from "../disk/room.ts";
 import { Spool } from "../disk/spool.ts";
 import { StagedFile } from "../disk/staging.ts";
 import type { Copy, Entry } from "../formats/index/published.ts";
@@ -36,16 +37,17 @@ export async function fetchBlob(
   const attempts: SourceError[] = [];
   let listed: Entry | undefined;
   let readAnIndex = false;
-  for await (const index of indexes.oneByOne(reference.hex)) {
+  for await (const { index, url } of indexes.oneByOne(reference.hex)) {
     readAnIndex = true;
     for (const entry of index.find(reference.hex)) {
       listed = entry;
       const identify = ({ url, size, rawSize }: Copy): string =>
         [url, size, rawSize, entry.sha1, entry.sha256].join(" ");
-      const copies = index.copiesOf(entry).filter((copy) => !tried.has(identify(copy)));
+      const copies = index.copiesOf(entry, url).filter((copy) => !tried.has(identify(copy)));
       for (const copy of copies) tried.add(identify(copy));
       try {
-        return await fetchEntry(context, entry, copies, form);
+        const description = reference.name ?? entry.description;
+        return await fetchEntry(context, { ...entry, description }, copies, form);
       } catch (error) {
         if (!(error instanceof SourcesFailedError)) throw error;
         attempts.push(...error.attempts);
@@ -80,7 +82,8 @@ async function fetchEntry(
     },
     staging: () => cache.prepare("tmp"),
     async receive(body, _reply, copy) {
-      const keepsForm = form === "bytes" && compressedCache && copy.codec !== RAW &&
+      const keepsForm = form === "bytes" && compressedCache && copy.rawSize !== undefined &&
+        copy.codec !== RAW &&
         CACHED_CODECS.includes(copy.codec);
       const content = await (keepsForm ? receiveAsItCame : receivePlain)(cache, entry, copy, body);
       cache.noteBlobUse(content.digests);
@@ -114,7 +117,7 @@ async function receiveAsItCame(
 ): Promise<Content> {
   using staged = await StagedFile.create(cache.prepare("tmp"), { mode: 0o444 });
   using scope = new DisposableStack();
-  const plain = scope.use(new Spool(staged.destination, copy.rawSize));
+  const plain = scope.use(new Spool(staged.destination, copy.rawSize ?? 0));
   const kept = body.pipeThrough(observe((chunk) => staged.write(chunk)));
   const digests = await decodeAndVerify(cache, entry, copy, kept, plain);
   const name = join(cache.root, entry.sha1 + copy.codec.extension);
@@ -133,14 +136,16 @@ async function decodeAndVerify(
   staged: { writable: WritableStream<Uint8Array> },
 ): Promise<Digests> {
   const tee = new HashingTee({ limit: copy.rawSize, expected: copy.rawSize });
-  await body.pipeThrough(copy.codec.decoder()).pipeThrough(tee).pipeTo(staged.writable);
+  let plain = body.pipeThrough(copy.codec.decoder());
+  if (copy.rawSize === undefined) plain = plain.pipeThrough(leavingRoom(cache.prepare("tmp")));
+  await plain.pipeThrough(tee).pipeTo(staged.writable);
   const digests = await tee.digests;
   requireMatch(digests, entry, copy.rawSize);
   await refuseCollision(cache, digests);
   return digests;
 }
 
-function requireMatch(digests: Digests, entry: Entry, rawSize: number): void {
+function requireMatch(digests: Digests, entry: Entry, rawSize = digests.size): void {
   for (const [name, key] of [["SHA-256", "sha256"], ["SHA-1", "sha1"]] as const) {
     if (digests[key] === entry[key]) continue;
     const size = digests.size === rawSize ? "" : ` (${digests.size} of ${rawSize} bytes)`;
@@ -171,9 +176,13 @@ function undelivered(
     : ["the index gives no http(s) location for it (only a local index may name local files)"];
   const next = offline
     ? "It is not in the cache. Run the command once while online."
+    : attempts.length === 0
+    ? 'Tell its maintainers: "conta site --with-blobs" puts a local shard on the host.'
     : "Try again later; if it goes on failing, send these lines to the index's maintainers.";
   return new ContaError(
-    `cannot get ${reference.hex}${description && ` (${quote(description)})`}:` +
+    `cannot get ${reference.hex}${
+      description && !reference.name ? ` (${quote(description)})` : ""
+    }:` +
       indented(lines) + (offline ? "" : indexes.failureLines()) +
       (notice ? `\nThe index says: ${printable(notice)}` : "") + `\n${next}`,
   );

@@ -14,6 +14,8 @@ const INDEX_LIMIT = 500 * 1024 * 1024;
 export interface IndexFile {
   bytes: Uint8Array<ArrayBuffer>;
   index: Index;
+  /** Where it was served, which its relative locations start from. A cached one may not know. */
+  url?: URL;
 }
 
 class StaleIndexError extends DataError {}
@@ -43,14 +45,17 @@ async function fetchOnce(
   const meta = await download(channel, wantedMeta, async (body) => parseMeta(await collect(body)));
   const location = resolveReference(meta.location, url);
   if (!location) {
-    throw new SourceError(url, "permanent", '"index.location" is neither relative, http(s) nor s3');
+    throw new SourceError(
+      url,
+      "permanent",
+      '"index.location" is neither relative nor http(s) nor s3',
+    );
   }
   const isLocal = location.protocol === "file:";
   for (const file of known) {
     if (await sha256Hex(file.bytes) !== meta.sha256) continue;
-    return file.index.isLocal === isLocal
-      ? file
-      : { bytes: file.bytes, index: new Index(file.bytes, isLocal) };
+    const index = file.index.isLocal === isLocal ? file.index : new Index(file.bytes, isLocal);
+    return { bytes: file.bytes, index, url: location };
   }
   const wanted = { url: location, limit: INDEX_LIMIT, headers, pinned: true, label: "index" };
   return download(channel, wanted, async (body) => {
@@ -59,6 +64,6 @@ async function fetchOnce(
     if (found !== meta.sha256) {
       throw new StaleIndexError(`its SHA-256 is ${found}, but meta.json says ${meta.sha256}`);
     }
-    return { bytes, index: new Index(bytes, isLocal) };
+    return { bytes, index: new Index(bytes, isLocal), url: location };
   });
 }

@@ -2,21 +2,24 @@ import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { lazy } from "../base/concurrency.ts";
 import {
   ContaError,
   DataError,
   DiskError,
+  ignore,
   ignoring,
   UNREACHABLE,
   UsageError,
 } from "../base/errors.ts";
 import { indented } from "../base/text.ts";
 import { SHARED_INDEX } from "../cache/cache.ts";
+import { lockDownload } from "../cache/fill.ts";
 import type { Services } from "../cache/services.ts";
 import { removeIfPossible } from "../disk/cleanup.ts";
-import { statIfAny } from "../disk/open_file.ts";
+import { fingerprint, statIfAny } from "../disk/open_file.ts";
 import { StagedFile } from "../disk/staging.ts";
-import { Index } from "../formats/index/published.ts";
+import { Index, INDEX_LOCATION } from "../formats/index/published.ts";
 import { parseLocation, urlBelow } from "../net/location.ts";
 import { SourcesFailedError, trySources } from "../net/sources.ts";
 import { SourceError } from "../net/transport.ts";
@@ -43,16 +46,20 @@ export class Indexes {
   readonly #paths: { remote: string; local: string };
   readonly #answers: Promise<IndexFile | undefined>[] = [];
   readonly #known: IndexFile[] = [];
-  readonly #storing = new Map<IndexFile, Promise<void>>();
+  readonly #storing = new Map<Index, Promise<void>>();
+  readonly #name: string;
+  readonly #versionAtStart: string;
   readonly #atStart: IndexFile | undefined;
-  #stored: IndexFile | undefined;
+  #stored: Index | undefined;
   #unasked: { url: URL }[];
   #neighbours: Index[] | undefined;
 
   constructor(private readonly settings: IndexSettings, private readonly services: Services) {
     const { cache } = services;
     if (settings.entryPoints.length === 0) {
-      throw new UsageError("CONTA_INDEX names no entry point: give the URL or path of a meta.json");
+      throw new UsageError(
+        'there is no entry point: give the URL or path of a meta.json in CONTA_INDEX, or as "index" in conta.toml',
+      );
     }
     this.#unasked = settings.entryPoints.map((text) => ({ url: entryPointUrl(text) }));
     const identity = this.#unasked.map(({ url }) => url.href).join("\n");
@@ -66,20 +73,19 @@ export class Indexes {
       // The name records where it came from, since only a local index may name local files.
       local: cache.path("indexes", `${name}.local.json`),
     };
-    const anyLocal = this.#unasked.some(({ url }) => url.protocol === "file:");
-    this.#stored = this.#atStart = readIndexFile(this.#paths.remote, false) ??
-      (anyLocal ? readIndexFile(this.#paths.local, true) : undefined);
-    if (this.#atStart) this.#known.push(this.#atStart);
+    this.#name = name;
+    this.#versionAtStart = this.#version();
+    this.#atStart = this.#readCached();
   }
 
-  /** The index that was in the cache when the run began. */
-  get cached(): Index | undefined {
-    return this.#atStart?.index;
+  /** The cached index, or else the first that can be had. */
+  async any(): Promise<Index> {
+    return (this.#atStart ?? await this.#takeTurn())?.index ?? (await this.refresh()).index;
   }
 
   /** The SHA-1s that any index on this machine gives a SHA-256. They only say which file to hash. */
   *candidatesFor(sha256: string): Generator<string> {
-    const own = this.cached?.find(sha256).map(({ sha1 }) => sha1) ?? [];
+    const own = this.#atStart?.index.find(sha256).map(({ sha1 }) => sha1) ?? [];
     yield* own;
     this.#neighbours ??= [this.services.cache.root, ...this.settings.searchPaths]
       .map((folder) => join(folder, SHARED_INDEX))
@@ -92,23 +98,29 @@ export class Indexes {
 
   /**
    * The cached index, then each entry point's, asking for the next only when the caller wants it.
-   * One from a later entry point may lag, so it is cached only if it lists `digest`.
+   * One from a later entry point is cached only if it lists `digest`.
    */
-  async *oneByOne(digest: string): AsyncGenerator<Index> {
-    if (this.cached) yield this.cached;
+  async *oneByOne(digest: string): AsyncGenerator<IndexFile> {
+    if (this.#atStart) yield this.#atStart;
+    const arrived = await this.#takeTurn();
+    if (arrived) yield arrived;
     for (let position = 0;; position++) {
       const answer = await this.#answer(position);
       if (!answer) return;
-      if (position === 0 || answer.index.find(digest).length > 0) {
-        // The blob may yet be found locally, and a failed download reports the disk itself.
-        await this.#store(answer).catch((error: unknown) => {
-          if (!(error instanceof DiskError)) throw error;
-          this.services.reporter.detail(error.message);
-        });
-      }
-      yield answer.index;
+      if (position === 0 || answer.index.find(digest).length > 0) await this.#storeIfFuller(answer);
+      yield answer;
     }
   }
+
+  /** Of processes that miss at once, one asks the entry point. The others get the index that it cached. */
+  readonly #takeTurn = lazy(async () => {
+    const network = await this.services.network();
+    using lock = await lockDownload(this.services.cache, `index-${this.#name}`, network);
+    const arrived = this.#version() === this.#versionAtStart ? undefined : this.#readCached();
+    if (arrived) return arrived;
+    const answer = await this.#answer(0, lock.beat);
+    if (answer) await this.#storeIfFuller(answer);
+  });
 
   /** Caches and returns the index of the first entry point that verifies. */
   async refresh(): Promise<{ index: Index; changed: boolean }> {
@@ -129,11 +141,38 @@ export class Indexes {
     return indented(this.failures.map(({ message }) => message));
   }
 
-  #answer(position: number): Promise<IndexFile | undefined> {
-    return this.#answers[position] ??= this.#askNext();
+  #version(): string {
+    return Object.values(this.#paths).map(statIfAny).map((stats) => stats && fingerprint(stats))
+      .join();
   }
 
-  async #askNext(): Promise<IndexFile | undefined> {
+  #readCached(): IndexFile | undefined {
+    const entryPoints = this.settings.entryPoints.map(entryPointUrl);
+    const anyLocal = entryPoints.some((url) => url.protocol === "file:");
+    const file = readIndexFile(this.#paths.remote, false) ??
+      (anyLocal ? readIndexFile(this.#paths.local, true) : undefined);
+    if (!file) return undefined;
+    this.#known.push(file);
+    this.#stored = file.index;
+    // A guess, since its address is not kept. If it is wrong, the entry points are asked next.
+    return { ...file, url: new URL(INDEX_LOCATION, entryPoints[0]) };
+  }
+
+  /** An entry point that lags serves this run, and leaves the cache its fuller index. */
+  async #storeIfFuller(file: IndexFile): Promise<void> {
+    if (this.#storing.has(file.index)) {
+      return await this.#storing.get(file.index)?.catch(ignore(DiskError));
+    }
+    if (this.#stored && file.index.size < this.#stored.size) return;
+    // The blob may yet be found locally, and a failed download reports the disk itself.
+    await this.#store(file).catch(ignore(DiskError));
+  }
+
+  #answer(position: number, beat?: () => void): Promise<IndexFile | undefined> {
+    return this.#answers[position] ??= this.#askNext(beat);
+  }
+
+  async #askNext(beat?: () => void): Promise<IndexFile | undefined> {
     const failed = new Map<unknown, SourceError>();
     try {
       return await trySources(
@@ -154,6 +193,7 @@ export class Indexes {
             throw error;
           }
         },
+        beat,
       );
     } catch (error) {
       if (!(error instanceof SourcesFailedError)) throw error;
@@ -162,9 +202,9 @@ export class Indexes {
   }
 
   #store(file: IndexFile): Promise<void> {
-    return this.#storing.getOrInsertComputed(file, async () => {
-      if (file === this.#stored) return;
-      this.#stored = file;
+    return this.#storing.getOrInsertComputed(file.index, async () => {
+      if (file.index === this.#stored) return;
+      this.#stored = file.index;
       const { remote, local } = this.#paths;
       this.services.cache.prepare("indexes");
       using staged = await StagedFile.create(this.services.cache.prepare("tmp"));

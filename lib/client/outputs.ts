@@ -7,12 +7,16 @@ import type { Cache } from "../cache/cache.ts";
 import { Content } from "../disk/content.ts";
 import { isExecutable, lstatIfAny, statIfAny } from "../disk/open_file.ts";
 import { isInside } from "../disk/paths.ts";
+import type { Receipts } from "../disk/receipts.ts";
 import type { StagedTree } from "../disk/staging.ts";
 import { copyTree } from "../formats/objects/copy_tree.ts";
 import { hashOfFile } from "../formats/objects/hash.ts";
 import { folderHash } from "../formats/objects/local_tree.ts";
-import type { CachedObject } from "../formats/objects/store.ts";
+import { type CachedObject, openObject } from "../formats/objects/store.ts";
+import type { Digests } from "../streams/digests.ts";
+import { WouldLoseWorkError } from "../worktree/errors.ts";
 import {
+  type Evidence,
   type FileOccupant,
   type FolderOccupant,
   type Occupant,
@@ -24,21 +28,16 @@ import { matches, type Reference } from "./reference.ts";
 /** Where verified content comes from. */
 export interface Supply {
   bytes(reference: Reference): Promise<Content>;
-  object(hash: string): Promise<CachedObject>;
+  object(reference: Reference): Promise<CachedObject>;
+}
+
+/** The memory of what conta has put where. By default it is the cache's receipts. */
+export interface Ledger extends Pick<Evidence, "digestsOf" | "isUnchanged"> {
+  recordPlaced(path: string, digests: Digests): void;
 }
 
 /** A "linked" path is right, but an edit to it would reach the cache, so it has to become a copy. */
 export type Standing = "right" | "linked" | "missing" | "different";
-
-/** What is at a path may be the only copy of someone's work. */
-export class WouldLoseWorkError extends ContaError {
-  constructor(name: string) {
-    super(
-      `${quote(name)} differs from what belongs there, and its content could not be had again. ` +
-        `Move it away, or use --force to replace it.`,
-    );
-  }
-}
 
 export class Outputs {
   readonly worktree: Worktree;
@@ -48,13 +47,14 @@ export class Outputs {
     private readonly cache: Cache,
     private readonly searchPaths: readonly string[],
     options: WorktreeOptions,
+    private readonly ledger: Ledger = ledgerOf(cache.receipts),
   ) {
     const { receipts } = cache;
     this.worktree = new Worktree({
-      digestsOf: (file) => receipts.digestsOf(file),
+      digestsOf: (file) => ledger.digestsOf(file),
       // A folder that no object could hold has no hash.
       hashOfFolder: (path) => folderHash(realpathSync(path), receipts).catch(ignore(ContaError)),
-      isUnchanged: ({ path, digests }) => receipts.wasPlaced(path, digests),
+      isUnchanged: (file) => ledger.isUnchanged(file),
       hasCopy: (occupant) => this.#hasCopy(occupant),
     }, options);
   }
@@ -69,21 +69,30 @@ export class Outputs {
   async put(reference: Reference, path: string, name = path): Promise<boolean> {
     const occupant = await this.worktree.inspect(path);
     if (this.standing(reference, path, occupant) === "right") return false;
+    await this.replace(reference, path, { name, occupant });
+    return true;
+  }
+
+  /** `executable` is for a plain hash, whose file otherwise keeps the mode of the one before. */
+  async replace(
+    reference: Reference,
+    path: string,
+    known: { name: string; occupant?: Occupant; executable?: boolean },
+  ): Promise<void> {
+    const { name, occupant = await this.worktree.inspect(path) } = known;
     if (!await this.worktree.mayReplace(occupant)) throw new WouldLoseWorkError(name);
     if (occupant.kind === "folder") this.#refuseVitalFolder(path);
 
-    const object = reference.kind === "object"
-      ? await this.supply.object(reference.hex)
-      : undefined;
+    const object = reference.kind === "object" ? await this.supply.object(reference) : undefined;
     if (object?.kind === "directory") {
       const fill = (staged: StagedTree): Promise<void> =>
         copyTree(object.path, object.hash, staged);
       if (!await this.worktree.writeFolder(resolve(path), fill)) throw new WouldLoseWorkError(name);
-      return true;
+      return;
     }
-    using content = await this.supply.bytes(reference);
-    await this.#write(content, path, name, object?.executable);
-    return true;
+    using content =
+      await (object ? openObject(object, this.cache.receipts) : this.supply.bytes(reference));
+    await this.#write(content, path, name, object?.executable ?? known.executable);
   }
 
   /** Leaves `path` alone if it already holds `content`. */
@@ -100,7 +109,7 @@ export class Outputs {
       executable,
     );
     if (!written) throw new WouldLoseWorkError(name);
-    this.cache.receipts.recordPlaced(path, content.digests);
+    this.ledger.recordPlaced(path, content.digests);
   }
 
   /** Settled by fetching it: an index, or a host that says yes to every URL, may be wrong. */
@@ -114,10 +123,12 @@ export class Outputs {
         return false;
       });
     if (occupant.kind === "folder") {
-      return occupant.hash !== undefined && await isHad(this.supply.object(occupant.hash));
+      return occupant.hash !== undefined &&
+        await isHad(this.supply.object({ kind: "object", hex: occupant.hash }));
     }
     const { digests, stats } = occupant;
-    return await isHad(this.supply.object(hashOfFile(digests, isExecutable(stats)))) ||
+    const asExecutable = { kind: "object", hex: hashOfFile(digests, true) } as const;
+    return (isExecutable(stats) && await isHad(this.supply.object(asExecutable))) ||
       await isHad(this.supply.bytes({ kind: "sha256", hex: digests.sha256, sha1: digests.sha1 }));
   }
 
@@ -137,6 +148,14 @@ export class Outputs {
       `${quote(path)} holds the working directory or the cache: name a folder of its own`,
     );
   }
+}
+
+function ledgerOf(receipts: Receipts): Ledger {
+  return {
+    digestsOf: (file) => receipts.digestsOf(file),
+    isUnchanged: ({ path, digests }) => receipts.wasPlaced(path, digests),
+    recordPlaced: (path, digests) => receipts.recordPlaced(path, digests),
+  };
 }
 
 function holds(occupant: Occupant, reference: Reference): boolean {

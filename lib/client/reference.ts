@@ -2,14 +2,19 @@ import { UsageError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import type { Digests } from "../streams/digests.ts";
 
-export interface BlobReference {
+/** What messages call it, in place of an index's description. */
+interface Named {
+  name?: string;
+}
+
+export interface BlobReference extends Named {
   kind: "sha1" | "sha256";
   hex: string;
   /** The cache's name for it, where the caller happens to know that. */
   sha1?: string;
 }
 
-export type Reference = BlobReference | { kind: "object"; hex: string };
+export type Reference = BlobReference | ({ kind: "object"; hex: string } & Named);
 
 /** The lengths that may follow each prefix. */
 const DIGITS: Record<string, number[]> = {
@@ -19,6 +24,11 @@ const DIGITS: Record<string, number[]> = {
   sha256: [64],
   object: [64],
 };
+
+/** Whether it has the form of a reference, mistyped or not, and so is not meant as a path. */
+export function looksLikeReference(text: string): boolean {
+  return /^((conta|sha1|sha256|object):.*|[0-9a-f]{40}|[0-9a-f]{64})$/i.test(text.trim());
+}
 
 export function parseReference(text: string): Reference {
   const [, prefix = "", hex = ""] =

@@ -34,8 +34,17 @@ export function snapshotOf(stats: Stats): Snapshot {
 }
 
 export function vouchesFor(receipt: Receipt, now: Snapshot): boolean {
-  return receipt.fingerprint === now.fingerprint &&
-    receipt.takenAtMs > now.changedAtMs + SETTLING_MS;
+  return receipt.fingerprint === now.fingerprint && hasSettled(now, receipt.takenAtMs);
+}
+
+/** Whether any edit after `atMs` would show in `stat`. */
+export function hasSettled({ changedAtMs }: Snapshot, atMs: number): boolean {
+  return atMs > changedAtMs + SETTLING_MS;
+}
+
+/** Whether only this user or root can have written the file. */
+export function isTrustworthy({ uid, mode }: Stats): boolean {
+  return (uid === 0 || uid === process.getuid?.()) && (mode & 0o022) === 0;
 }
 
 export function parseReceipt(text: string): Receipt | undefined {
@@ -141,7 +150,7 @@ export class Receipts {
     const subject = this.#subject(path);
     return [...new Set([this.#user, 0])].flatMap((user) => {
       using file = OpenFile.tryOpen(this.#pathFor(subject, view, user));
-      if (file?.stats.uid !== user || file.stats.mode & 0o022) return [];
+      if (file?.stats.uid !== user || !isTrustworthy(file.stats)) return [];
       const receipt = parseReceipt(file.read(0, Math.min(file.stats.size, 1 << 16)).toString());
       return receipt?.subject === subject ? [receipt] : [];
     });

@@ -1,11 +1,11 @@
-import { chmodSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { ignoring, UNREACHABLE } from "../base/errors.ts";
 import { statIfAny } from "./open_file.ts";
 import { realPathIfAny } from "./paths.ts";
 import { StagedFile } from "./staging.ts";
 import { sweep } from "./temporaries.ts";
-import { destinationOf, writing } from "./write.ts";
+import { destinationOf } from "./write.ts";
 
 /**
  * Gives small files new contents, in the order given. All are on disk before the first is renamed,
@@ -21,9 +21,11 @@ export async function replaceFiles(
     const bytes = Buffer.from(content);
     await sweep(dirname(target));
     if (ignoring(UNREACHABLE, () => readFileSync(target).equals(bytes))) continue;
-    const staged = scope.use(await StagedFile.create(destinationOf(target)));
     const old = statIfAny(target);
-    if (old) writing(staged.destination, () => chmodSync(staged.path, old.mode));
+    const staged = scope.use(
+      await StagedFile.create(destinationOf(target), { mode: old && old.mode & 0o777 | 0o600 }),
+    );
+    if (old) staged.setMode(old.mode);
     staged.write(bytes);
     await staged.sync();
     renames.push(() => staged.rename(target));

@@ -1,4 +1,5 @@
 import { type ByteStream, free } from "../streams/bytes.ts";
+import { filesAtOnce } from "./limits.ts";
 import { StagedFile } from "./staging.ts";
 import type { Destination } from "./write.ts";
 
@@ -16,7 +17,7 @@ export class Spool implements Disposable {
   readonly writable: WritableStream<Uint8Array>;
 
   constructor(destination: Destination, expectedSize: number) {
-    const limit = Math.max(SMALLEST_SEGMENT, expectedSize / MOST_SEGMENTS);
+    const limit = Math.max(SMALLEST_SEGMENT, expectedSize / filesAtOnce(MOST_SEGMENTS));
     this.writable = new WritableStream({
       write: async (chunk) => {
         let segment = this.#segments.at(-1);

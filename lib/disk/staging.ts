@@ -1,8 +1,8 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { ABSENT, codeOf, ignore, ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
-import { runtime } from "../platform/mod.ts";
+import { ABSENT, codeOf, ContaError, ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
+import { copiesInPlace, runtime } from "../platform/mod.ts";
 import { sink } from "../streams/bytes.ts";
 import { RAW } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
@@ -10,10 +10,13 @@ import { markTemporary, removeIfPossible } from "./cleanup.ts";
 import { Content } from "./content.ts";
 import { OpenFile, readAt, statIfAny } from "./open_file.ts";
 import { keepFresh, temporaryName } from "./temporaries.ts";
-import { type Destination, diskError, writeAll, writing } from "./write.ts";
+import { type Destination, diskError, NOT_KEPT, writeAll, writing } from "./write.ts";
 
 /** Flushing while the rest arrives leaves less for the sync at the end. */
 const EARLY_FLUSH_BYTES = 16 * 1024 * 1024;
+
+/** A smaller file is copied sooner by a read and a write. */
+const CLONE_FROM_BYTES = 1024 * 1024;
 
 const fsync = promisify(fs.fsync);
 
@@ -95,29 +98,42 @@ export class StagedFile implements Disposable {
     return readAt(this.fd, position, Math.min(length, this.size - position));
   }
 
+  /** Where the file system refuses, the file stays as it is, unless more people could then read it. */
+  setMode(mode: number): void {
+    writing(this.destination, () => ignoring(NOT_KEPT, () => fs.chmodSync(this.path, mode)));
+    if ((fs.fstatSync(this.fd).mode & ~mode & 0o044) === 0) return;
+    throw diskError(this.destination, "this file system would let others read what is private now");
+  }
+
   /** Fills an empty file with the plain bytes of `content`. */
   async copy(content: Content): Promise<void> {
-    const { file, codec } = content;
-    // The kernel copies by name, which proves nothing unless the name led to this file throughout.
-    if (codec === RAW && file.isStillAtPath()) {
-      const isCloned = await this.#cloneFrom(file.path).then(() => true, ignore(ABSENT));
-      file.assertUnchanged();
-      if (isCloned && statIfAny(file.path)?.ino === file.stats.ino) return;
-      writing(this.destination, () => fs.ftruncateSync(this.fd));
-    }
+    if (content.codec === RAW && await this.#clone(content.file)) return;
     await content.stream().pipeTo(this.writable);
   }
 
-  /** The mode stays, and the mtime is now. */
-  async #cloneFrom(source: string): Promise<void> {
+  /** Has the kernel copy, or share the blocks. If it will not, the file is left empty. */
+  async #clone(file: OpenFile): Promise<boolean> {
+    const { mode } = fs.fstatSync(this.fd);
+    // For a moment the copy has the source's mode, which a private file must not.
+    const isSafe = copiesInPlace && (file.stats.mode & ~mode & 0o044) === 0;
+    if (!isSafe || file.stats.size < CLONE_FROM_BYTES || !file.isStillAtPath()) return false;
     try {
-      const { mode } = fs.fstatSync(this.fd);
-      await fs.promises.copyFile(source, this.path, fs.constants.COPYFILE_FICLONE);
+      // Where the mode cannot be put back, this fails before the copy has changed it.
+      fs.chmodSync(this.path, mode);
+      await fs.promises.copyFile(file.path, this.path, fs.constants.COPYFILE_FICLONE);
       fs.chmodSync(this.path, mode);
       fs.utimesSync(this.path, new Date(), new Date());
+      file.assertUnchanged();
+      // The kernel copies by name, which proves nothing unless the name led to this file throughout.
+      if (statIfAny(file.path)?.ino === file.stats.ino) return true;
     } catch (cause) {
-      throw diskError(this.destination, cause);
+      if (cause instanceof ContaError) throw cause;
+      if (![...ABSENT, ...NOT_KEPT].includes(codeOf(cause) ?? "")) {
+        throw diskError(this.destination, cause);
+      }
     }
+    writing(this.destination, () => fs.ftruncateSync(this.fd));
+    return false;
   }
 
   /** The file as written so far. It stays readable once this is published or disposed. */

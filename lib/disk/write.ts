@@ -1,6 +1,6 @@
 import { statfsSync } from "node:fs";
 import { dirname } from "node:path";
-import { causeOf, DiskError } from "../base/errors.ts";
+import { causeOf, codeOf, DiskError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { writeSome } from "../platform/write.ts";
 
@@ -31,11 +31,34 @@ export function writing<T>(destination: Destination, action: () => T): T {
   }
 }
 
+const TOO_MANY_FILES = 'Raise the limit on open files ("ulimit -n"), or give a smaller -j';
+const IN_THE_WAY = "A file stands where a folder must be, or the reverse: move it away";
+const ADVICE: Record<string, string> = {
+  EMFILE: TOO_MANY_FILES,
+  ENFILE: TOO_MANY_FILES,
+  ENOSPC: "Free some space there",
+  EDQUOT: "Free some space there, or have the quota raised",
+  EFBIG: 'Raise the limit on file size ("ulimit -f"), or use another file system',
+  EACCES: "Check the permissions there",
+  EPERM: "Check the permissions there",
+  EROFS: "Name a place that can be written",
+  ENAMETOOLONG: "Use a shorter name",
+  EEXIST: IN_THE_WAY,
+  EISDIR: IN_THE_WAY,
+  ENOTDIR: IN_THE_WAY,
+};
+
+/** How a file system that keeps no modes, owners or times refuses them. */
+export const NOT_KEPT = ["EPERM", "ENOTSUP", "EOPNOTSUPP", "ENOSYS"];
+
 export function diskError(
   { label, advice }: Omit<Destination, "folder">,
   cause: unknown,
 ): DiskError {
-  const next = advice ?? "Check the free space and the permissions there";
+  const code = codeOf(cause) ?? "";
+  const next = code.endsWith("FILE") || !advice
+    ? ADVICE[code] ?? "Check the free space and the permissions there"
+    : advice;
   return new DiskError(`cannot write ${label}: ${causeOf(cause)}. ${next}`, { cause });
 }
 

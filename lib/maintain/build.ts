@@ -1,8 +1,11 @@
 import { realpathSync } from "node:fs";
+import { ContaError, ignoring } from "../base/errors.ts";
 import { Findings } from "../base/findings.ts";
 import type { Reporter } from "../base/reporter.ts";
 import { quote } from "../base/text.ts";
 import { lockFolder } from "../disk/lock.ts";
+import { namesIn } from "../disk/open_file.ts";
+import { readTextIfAny } from "../disk/read.ts";
 import { replaceFiles } from "../disk/replace.ts";
 import {
   conclude,
@@ -43,5 +46,25 @@ export async function commit(
 export async function build(reporter: Reporter): Promise<void> {
   using _lock = await lockRepository(reporter);
   const findings = new Findings();
-  await commit(readRepository(findings), [], findings, reporter);
+  await commit(readRepository(findings, resolvedMetas()), [], findings, reporter);
 }
+
+/** Two builds give two hashes, so every merge conflicts in meta.json. Either side will do for a start. */
+function resolvedMetas(): Map<string, string> {
+  const resolved = new Map<string, string>();
+  for (const path of namesIn("version").map((name) => `version/${name}/meta.json`)) {
+    const text = ignoring(ContaError, () => readTextIfAny(path)) ?? "";
+    const [ours, theirs] = ["$1", "$2"].map((side) => text.replace(CONFLICT, side));
+    const withoutHash = (meta: string): string => meta.replace(/[0-9a-f]{64}/g, "");
+    if (ours === text) continue;
+    if (withoutHash(ours) !== withoutHash(theirs)) {
+      throw new ContaError(
+        `${path}: has git's conflict markers around more than the hash: resolve them by hand`,
+      );
+    }
+    resolved.set(path, ours);
+  }
+  return resolved;
+}
+
+const CONFLICT = /^<{7}[^\n]*\n(.*?)(?:^\|{7}.*?)?^={7}\r?\n(.*?)^>{7}[^\n]*\n?/gms;

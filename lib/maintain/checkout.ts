@@ -11,7 +11,8 @@ import { readTextIfAny } from "../disk/read.ts";
 import { parseDescriptions } from "../formats/index/descriptions.ts";
 import type { Shard } from "../formats/index/sources.ts";
 import { type Codec, CODECS } from "../streams/codecs.ts";
-import { type Digests, isLfsPointer } from "../streams/digests.ts";
+import type { Digests } from "../streams/digests.ts";
+import { refuseLfsPointer } from "../worktree/lfs_pointer.ts";
 
 /** A blob whose copies in the checkout have been verified. */
 export interface Measured extends Digests {
@@ -45,13 +46,6 @@ export function refuseForeignFolder(checkout: string): void {
       quote(other)
     }, and is not a shard's checkout. ` +
       `Give the checkout before the files: conta ingest <shard> <checkout> <file|folder>...`,
-  );
-}
-
-export function refuseLfsPointer(file: OpenFile): void {
-  if (!isLfsPointer(file.read(0, 32))) return;
-  throw new ContaError(
-    `${printable(file.path)}: is a Git LFS pointer, not the file itself; run "git lfs pull"`,
   );
 }
 

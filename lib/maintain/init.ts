@@ -6,8 +6,8 @@ import { Findings } from "../base/findings.ts";
 import type { Reporter } from "../base/reporter.ts";
 import { quote } from "../base/text.ts";
 import { readTextIfAny } from "../disk/read.ts";
-import { fillTemplate } from "../formats/index/published.ts";
-import { INDEX_LOCATION, parseShardTable, shardIdProblem } from "../formats/index/sources.ts";
+import { fillTemplate, INDEX_LOCATION } from "../formats/index/published.ts";
+import { parseShardTable, shardIdProblem } from "../formats/index/sources.ts";
 import { commit, lockRepository } from "./build.ts";
 import { NOTHING_CHANGED, PUBLIC_QUERY, readRepository, shardPath } from "./repository.ts";
 

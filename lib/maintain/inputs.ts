@@ -6,10 +6,11 @@ import { quote } from "../base/text.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
 import { realPathIfAny } from "../disk/paths.ts";
 import { ignoredBelow } from "../worktree/ignored.ts";
+import { refuseLfsPointer } from "../worktree/lfs_pointer.ts";
 import { requireText } from "../worktree/raw_names.ts";
 import { SecretGuard } from "../worktree/secrets.ts";
 import { walk, type WalkEntry } from "../worktree/walk.ts";
-import { dataPath, refuseLfsPointer } from "./checkout.ts";
+import { dataPath } from "./checkout.ts";
 import { NOTHING_CHANGED } from "./repository.ts";
 
 export interface Input {
@@ -20,6 +21,7 @@ export interface Input {
 }
 
 export interface InputOptions {
+  repository: string;
   checkout: string;
   /** The pin list that `ingest` will write, if any. */
   pins: string | undefined;
@@ -77,7 +79,7 @@ export function listInputs(
 const WRITTEN = "this command writes it";
 
 /** Whether a real path is one that `ingest` changes, and so could only pin as it no longer is. */
-function writtenBy({ checkout, pins }: InputOptions): (real: string) => boolean {
+function writtenBy({ repository, checkout, pins }: InputOptions): (real: string) => boolean {
   const realPaths = (paths: string[]): string[] =>
     paths.flatMap((path) => realPathIfAny(path) ?? []);
   const exactly = realPaths([
@@ -86,7 +88,7 @@ function writtenBy({ checkout, pins }: InputOptions): (real: string) => boolean 
     join(checkout, "metadata.json"),
     ...pins ? [pins] : [],
   ]);
-  const sources = realPaths(["shards", "version"]);
+  const sources = realPaths([join(repository, "shards"), join(repository, "version")]);
   return (real) =>
     exactly.includes(real) || sources.some((folder) => `${real}/`.startsWith(`${folder}/`));
 }

@@ -7,8 +7,8 @@ import { namesIn, statIfAny } from "../disk/open_file.ts";
 import { readTextIfAny } from "../disk/read.ts";
 import { GENERATORS, type IndexGenerator, mergeShards } from "../formats/index/generate.ts";
 import { formatJson } from "../formats/index/json.ts";
+import { INDEX_LOCATION } from "../formats/index/published.ts";
 import {
-  INDEX_LOCATION,
   type MetaSource,
   parseMetaSource,
   parseShard,
@@ -63,7 +63,10 @@ export function readRepository(
       if (text === undefined) throw new ContaError(`${printable(path)}: is missing`);
       return text;
     });
-  const names = new Set([...visibleNames("version"), ...(pending.size > 0 ? ["1"] : [])]);
+  const names = new Set([
+    ...visibleNames("version"),
+    ...(pending.has("version/1/shards.json") ? ["1"] : []),
+  ]);
   if (names.size === 0) {
     throw new ContaError(
       `${quote(process.cwd())} is not an index repository: it has no version/1. ` +

@@ -7,8 +7,9 @@ export function statusFailure(url: URL, reply: Reply, now = Date.now()): SourceE
   const { status, headers, accessAdvice, complaint } = reply;
   const retryAfterMs = requestedWaitMs(status, headers, now);
   const fail = (kind: FailureKind, reason: string, advice?: string): SourceError => {
-    const said = [headers.get("x-error-code")?.slice(0, 40), complaint].filter(Boolean).join(": ");
-    const text = reason + (said && ` (${said})`) + (advice ? `; ${advice}` : "");
+    const code = headers.get("x-error-code")?.slice(0, 40);
+    const text = reason + (complaint ? ` (${complaint})` : "") + (advice ? `; ${advice}` : "") +
+      (code ? ` (${code})` : "");
     return new SourceError(url, kind, text, { status, retryAfterMs });
   };
   if (status === 423) return fail("transient", "locked by another writer");
@@ -66,11 +67,11 @@ export function startsLikeHtml(start: Uint8Array): boolean {
 }
 
 /** Names the usual things that hosts send with a 200 in place of the file. */
-export function recogniseImpostor(start: Uint8Array): string | undefined {
+export function recogniseImpostor(start: Uint8Array, from: URL): string | undefined {
   if (isLfsPointer(start)) {
     return "got a Git LFS pointer instead of the file; use a URL that serves LFS content";
   }
   if (startsLikeHtml(start)) {
-    return "got an HTML page instead of the file; it may be a login or a captive portal";
+    return `got an HTML page instead of the file, from ${from.host}; it may be a login or a captive portal`;
   }
 }

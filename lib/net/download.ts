@@ -69,7 +69,7 @@ export async function download<T>(
     let impostor: string | undefined;
     let received = 0;
     const body = bodyOf(reply, wanted, decode, (chunk) => {
-      if (received === 0) impostor = recogniseImpostor(chunk);
+      if (received === 0) impostor = recogniseImpostor(chunk, reply.url);
       received += chunk.length;
       task?.advance(chunk.length);
     });

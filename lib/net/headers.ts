@@ -40,8 +40,12 @@ export function contentLength({ headers }: Reply): number | undefined {
 }
 
 export function contentEncoding({ headers }: Reply): string | undefined {
-  const encoding = headers.get("content-encoding")?.trim().toLowerCase();
-  return !encoding || encoding === "identity" ? undefined : encoding.replace(/^x-/, "");
+  const names = (headers.get("content-encoding") ?? "").toLowerCase().split(",").map((name) =>
+    name.trim()
+  );
+  // Some S3 servers store "aws-chunked", which only says how the upload was framed.
+  const real = names.filter((name) => !["", "identity", "aws-chunked"].includes(name));
+  return real.join(", ").replace(/^x-/, "") || undefined;
 }
 
 /** The `If-Range` value that ties a later request to this version of the file, if there is one. */

@@ -1,19 +1,41 @@
 import { codeOf, messageOf } from "../base/errors.ts";
 import { VERSION } from "../base/version.ts";
 import { runtime } from "../platform/mod.ts";
-import type { StreamedBody } from "../platform/runtime.ts";
+import type { Route, StreamedBody } from "../platform/runtime.ts";
 import type { ByteStream } from "../streams/bytes.ts";
-import { type FailureKind, type Request, SourceError, type Transport } from "./transport.ts";
+import { type CertificateSettings, readCertificates } from "./certificates.ts";
+import { bypassesProxy } from "./proxy.ts";
+import {
+  type FailureKind,
+  isRead,
+  type Request,
+  SourceError,
+  type Transport,
+} from "./transport.ts";
 
 /** A transfer slower than this counts as stalled. */
 export const TRICKLE_BYTES_PER_SECOND = 1024;
 
+export interface HttpSettings extends CertificateSettings {
+  timeoutSeconds: number;
+  noProxy: readonly string[];
+}
+
 /** One HTTP exchange, given up on after silence or a trickle but never for its total time. */
-export function httpTransport(usualSeconds: number, noProxy: readonly string[]): Transport {
+export function httpTransport(settings: HttpSettings): Transport {
+  const { timeoutSeconds: usualSeconds, noProxy, certFile, certFolders } = settings;
+  const namesCertificates = certFile !== undefined || certFolders.length > 0;
+  let certificates: string[] | undefined;
   return async (request) => {
     const { url, method, headers, body, signal } = request;
     const timeoutSeconds = patienceFor(request, usualSeconds);
     const { fetch } = await runtime();
+    const route: Route = { isDirect: bypassesProxy(url, noProxy) };
+    if (namesCertificates) {
+      route.certificates = url.protocol === "https:"
+        ? certificates ??= readCertificates(settings, url)
+        : [];
+    }
     const controller = new AbortController();
     const watchdog = new Watchdog(timeoutSeconds, () => controller.abort());
     let finished = false;
@@ -38,7 +60,7 @@ export function httpTransport(usualSeconds: number, noProxy: readonly string[]):
           signal: controller.signal,
         },
         upload,
-        bypassesProxy(url, noProxy),
+        route,
       )
     ).catch((error: unknown) => {
       close();
@@ -84,11 +106,16 @@ export function httpTransport(usualSeconds: number, noProxy: readonly string[]):
   };
 }
 
-/** A body's last megabytes drain from the system's buffers unseen, so they get time of their own. */
-function patienceFor({ body, isSlow }: Request, usualSeconds: number): number {
+/**
+ * A server may have to find room before it answers a write. And a body's last megabytes drain from
+ * the system's buffers unseen, so they get time of their own.
+ */
+function patienceFor(request: Request, usualSeconds: number): number {
+  const { body, isSlow } = request;
+  if (isRead(request)) return usualSeconds;
   const MIB = 1024 * 1024;
   const unseen = body instanceof Uint8Array ? body.length : Math.min(body?.size ?? 0, 8 * MIB);
-  return usualSeconds * (isSlow ? 20 : 1 + Math.floor(2 * unseen / MIB));
+  return usualSeconds * (isSlow ? 20 : 4 + Math.floor(2 * unseen / MIB));
 }
 
 /** A body on its way out. While it moves, the host is not silent. */
@@ -161,14 +188,6 @@ class Watchdog {
   stop(): void {
     clearInterval(this.#timer);
   }
-}
-
-/** The forms of `NO_PROXY` that one runtime or the other misses. They match the rest themselves. */
-function bypassesProxy(url: URL, noProxy: readonly string[]): boolean {
-  const port = url.port || (url.protocol === "https:" ? "443" : "80");
-  return noProxy.some((entry) =>
-    entry === "*" || entry.toLowerCase() === `${url.hostname}:${port}`
-  );
 }
 
 /** Bun gives a code and Deno only text; they meet here so that both say the same. */

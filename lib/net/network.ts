@@ -1,10 +1,11 @@
 import { type Clock, lazy, Slots, systemClock } from "../base/concurrency.ts";
 import type { Reporter } from "../base/reporter.ts";
+import { filesAtOnce } from "../disk/limits.ts";
 import type { Destination } from "../disk/write.ts";
 import { withComplaints } from "./complaints.ts";
 import { type LoginSettings, readTokens, withCredentials } from "./credentials.ts";
 import { readFileUrl } from "./file.ts";
-import { httpTransport } from "./http.ts";
+import { type HttpSettings, httpTransport } from "./http.ts";
 import { withHubEndpoint } from "./hugging_face.ts";
 import { showUrl } from "./location.ts";
 import { withRedirects } from "./redirects.ts";
@@ -13,11 +14,9 @@ import type { AwsSettings, StoreSettings } from "./s3/access.ts";
 import { parseEndpoint } from "./s3/address.ts";
 import { type Reply, type Request, SourceError, type Transport } from "./transport.ts";
 
-export interface NetworkSettings extends LoginSettings {
+export interface NetworkSettings extends LoginSettings, HttpSettings {
   offline: boolean;
-  timeoutSeconds: number;
   jobs: number;
-  noProxy: readonly string[];
   aws: AwsSettings;
   /** A project's stores, which may have endpoints of their own. */
   stores?: readonly StoreSettings[];
@@ -44,7 +43,8 @@ export function createNetwork(
   reporter: Reporter,
   scratch?: () => Destination,
 ): Network {
-  const { offline, timeoutSeconds, jobs } = settings;
+  const { offline, timeoutSeconds } = settings;
+  const jobs = filesAtOnce(settings.jobs);
   const connections = new Slots(jobs);
   const remote = withConnectionLimit(withRedirects(oneHop(settings, reporter)), connections);
 
@@ -74,7 +74,7 @@ export function createNetwork(
 
 /** One exchange, with the credentials that belong to its URL. */
 function oneHop(settings: NetworkSettings, reporter: Reporter): Transport {
-  const wire = withComplaints(httpTransport(settings.timeoutSeconds, settings.noProxy));
+  const wire = withComplaints(httpTransport(settings));
   const hub = parseEndpoint(settings.hfEndpoint, "HF_ENDPOINT");
   const tokens = readTokens(settings, hub, reporter);
   const http = withHubEndpoint(withCredentials(wire, tokens, reporter), hub);

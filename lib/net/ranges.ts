@@ -1,6 +1,7 @@
 // Speeds up a slow connection by fetching what lies ahead of it as parallel ranges.
 import { type Clock, yieldToEventLoop } from "../base/concurrency.ts";
 import { ContaError, ignore } from "../base/errors.ts";
+import { filesAtOnce } from "../disk/limits.ts";
 import { StagedFile } from "../disk/staging.ts";
 import type { Destination } from "../disk/write.ts";
 import { free } from "../streams/bytes.ts";
@@ -120,7 +121,7 @@ class Pieces implements Disposable {
   ) {}
 
   start(position: number, bytesPerMs: number, latencyMs: number): void {
-    const share = (this.total - position) / (PIECES + 1);
+    const share = (this.total - position) / (filesAtOnce(PIECES) + 1);
     const size = Math.ceil(Math.max(share, SMALLEST_PIECE, 2 * bytesPerMs * latencyMs));
     // The plain stream keeps the first piece's worth for itself.
     for (let start = position + size; start < this.total; start += size) {
@@ -168,7 +169,7 @@ class Pieces implements Disposable {
     const running = this.#pieces.filter(({ state }) => state === "running").length;
     // The piece that the reader needs next may queue for a connection; the rest take spare ones.
     const spare = Math.max(this.options.connections.free, running === 0 ? 1 : 0);
-    const room = Math.min(CONNECTIONS - running, spare, this.budget.requests);
+    const room = Math.min(filesAtOnce(CONNECTIONS) - running, spare, this.budget.requests);
     for (const piece of this.#pieces.filter(({ state }) => state === "waiting").slice(0, room)) {
       piece.state = "running";
       this.budget.requests--;

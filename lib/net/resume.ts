@@ -109,7 +109,7 @@ export function withLengthCheck(
     let position = startOf(reply);
     let isImpostor: boolean | undefined;
     for await (const chunk of reply.body) {
-      isImpostor ??= recogniseImpostor(chunk) !== undefined;
+      isImpostor ??= recogniseImpostor(chunk, reply.url) !== undefined;
       position += chunk.length;
       beat();
       yield chunk;

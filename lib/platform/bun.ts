@@ -32,7 +32,8 @@ export async function bunRuntime(): Promise<Runtime> {
       return busy ? "busy" : "unsupported";
     },
 
-    fetch(url, init, body, direct) {
+    // Bun reads the variables that name certificates by itself.
+    fetch(url, init, body, { isDirect }) {
       const options = {
         ...init,
         // Bun sends a stream with the length that it is told.
@@ -42,7 +43,7 @@ export async function bunRuntime(): Promise<Runtime> {
         }),
         decompress: false,
         timeout: false,
-        ...(direct && { proxy: false }),
+        ...(isDirect && { proxy: false }),
       };
       return fetch(url, options);
     },

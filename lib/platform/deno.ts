@@ -1,21 +1,22 @@
-import type { Runtime, StreamedBody } from "./runtime.ts";
+import type { Route, Runtime, StreamedBody } from "./runtime.ts";
 
-const clients = new Map<boolean, Deno.HttpClient>();
+const clients = new Map<string, Deno.HttpClient>();
 
 /**
  * A client takes its proxies and CA store from the environment when it is made, and from nowhere
  * else. The variables are put back, because a program that uses the library owns them.
  */
-function makeClient(direct: boolean): Deno.HttpClient {
+function makeClient({ isDirect, certificates }: Route): Deno.HttpClient {
   const everyHost = "*,0.0.0.0/0,::/0";
   const settings = Object.entries({
-    DENO_TLS_CA_STORE: Deno.env.get("DENO_TLS_CA_STORE") ?? "mozilla,system",
-    ...(direct && { NO_PROXY: everyHost, no_proxy: everyHost }),
+    DENO_TLS_CA_STORE: Deno.env.get("DENO_TLS_CA_STORE") ??
+      (certificates ? "mozilla" : "mozilla,system"),
+    ...(isDirect && { NO_PROXY: everyHost, no_proxy: everyHost }),
   }).map(([name, value]) => ({ name, value, before: Deno.env.get(name) }));
   for (const { name, value } of settings) Deno.env.set(name, value);
   try {
     // HTTP/2 would put all ranges on one connection, and hosts cap each connection.
-    return Deno.createHttpClient({ http2: false });
+    return Deno.createHttpClient({ http2: false, caCerts: certificates });
   } finally {
     for (const { name, before } of settings) {
       if (before === undefined) Deno.env.delete(name);
@@ -45,9 +46,9 @@ export const denoRuntime: Runtime = {
     return outcome;
   },
 
-  fetch(url, init, body, direct) {
-    const client = clients.get(direct) ?? makeClient(direct);
-    clients.set(direct, client);
+  fetch(url, init, body, route) {
+    const key = `${route.isDirect} ${route.certificates?.length}`;
+    const client = clients.getOrInsertComputed(key, () => makeClient(route));
     const options = { ...init, client, ...(body && { body: asBlob(body) }) };
     return fetch(url, options);
   },

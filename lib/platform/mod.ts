@@ -3,6 +3,11 @@ import type { Runtime } from "./runtime.ts";
 
 export const isDeno = typeof Deno !== "undefined";
 
+export const isWindows = isDeno ? Deno.build.os === "windows" : process.platform === "win32";
+
+/** Elsewhere `copyFile` puts a new file in its target's place, which an open descriptor then misses. */
+export const copiesInPlace = (isDeno ? Deno.build.os : process.platform) === "linux";
+
 /** Deno's `node:fs` turns bytes that are not UTF-8 into U+FFFD. */
 export const supportsRawNames = !isDeno;
 

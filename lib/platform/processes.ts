@@ -44,3 +44,12 @@ export function argumentsWereText(): boolean {
   const line = readProc("self/cmdline");
   return line !== undefined && isUtf8(Buffer.from(line, "latin1"));
 }
+
+let fileLimit: number | undefined;
+
+/** Both runtimes raise it to the hard limit, which elsewhere than on Linux is in the thousands. */
+export function openFileLimit(): number {
+  return fileLimit ??= Number(
+    /^Max open files\s+(\d+)/m.exec(readProc("self/limits") ?? "")?.[1] ?? 1024,
+  );
+}

@@ -6,15 +6,22 @@ export interface StreamedBody {
 
 export type RequestBody = StreamedBody | Uint8Array<ArrayBuffer>;
 
+export interface Route {
+  /** Pass by any proxy. */
+  isDirect: boolean;
+  /** The CAs that the user names, as PEM. They are trusted beside the public ones, in place of the system's. */
+  certificates?: string[];
+}
+
 /** The few things that Deno and Bun do differently, behind one interface. */
 export interface Runtime {
   /** An exclusive flock(2) on a file or folder, without waiting. Throws if it cannot be opened. */
   tryLock(path: string): Disposable | "busy" | "unsupported";
-  /** `fetch` that leaves a `Content-Encoding` undecoded. `direct` passes by any proxy. */
+  /** `fetch` that leaves a `Content-Encoding` undecoded. */
   fetch(
     url: URL,
     init: RequestInit & { headers: Record<string, string> },
     body: StreamedBody | undefined,
-    direct: boolean,
+    route: Route,
   ): Promise<Response>;
 }

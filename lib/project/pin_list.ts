@@ -3,10 +3,11 @@ import { posix } from "node:path";
 import { applyEdits, modify } from "jsonc-parser";
 import { ContaError, messageOf } from "../base/errors.ts";
 import { Findings } from "../base/findings.ts";
-import { printable, quote } from "../base/text.ts";
+import { conflictLine, newlineOf, printable, quote } from "../base/text.ts";
 import { matches, parseReference, type Reference } from "../client/reference.ts";
 import { appendDescriptions, parseDescriptions } from "../formats/index/descriptions.ts";
 import type { Digests } from "../streams/digests.ts";
+import { formatPinLine, parsePinLine, withoutSlips } from "./pin_line.ts";
 
 export const NOTHING_WRITTEN = "Nothing was written. Mend the list, then run the command again.";
 
@@ -17,23 +18,26 @@ export interface Pin {
   name: string;
 }
 
-const ESCAPES: Record<string, string> = { "\\": "\\\\", "\n": "\\n", "\r": "\\r" };
 /** Keeps each line's ending with it, whichever system wrote it. */
-const AFTER_LINE_END = /(?<=\n|\r(?!\n))/;
-
-export function formatPinLine(reference: string, name: string): string {
-  const escaped = name.replace(/[\\\n\r]/g, (character) => ESCAPES[character]);
-  return `${escaped === name ? "" : "\\"}${reference}  ${escaped}`;
-}
+export const AFTER_LINE_END = /(?<=\n|\r(?!\n))/;
 
 /** Also after a comment or a Markdown fence, so that the mistake is named as one in JSON. */
-function isJson(text: string): boolean {
+export function isJson(text: string): boolean {
   return /^\s*(?:(?:\/\/|```).*[\r\n]\s*)?[[{]/.test(text);
 }
 
 /** Every line that cannot be read is reported, by number. */
 export function parsePins(text: string, file: string): Pin[] {
-  const findings = new Findings();
+  const conflict = conflictLine(text);
+  if (conflict) {
+    throw new ContaError(
+      `${
+        printable(file)
+      }:${conflict}: has git's conflict markers. Keep the right lines and remove ` +
+        `the markers. After "conta hooks install", only two changes to one path conflict.`,
+    );
+  }
+  const findings = new Findings(false);
   const read = (line: number, parse: () => Omit<Pin, "line">): Pin[] => {
     try {
       return [{ line, ...parse() }];
@@ -48,47 +52,49 @@ export function parsePins(text: string, file: string): Pin[] {
         if (!description || !hash) {
           throw new ContaError('needs a "description" (the path) and a "hash"');
         }
-        return { reference: parseReference(hash), name: unambiguous(description, false) };
+        return { reference: parseReference(hash), name: withoutSlips(description) };
       })
     )
-    : text.split(AFTER_LINE_END).flatMap((line, index) =>
-      /^\s*(#|$)/.test(line) ? [] : read(index + 1, () => parseLine(line))
+    : signedLines(text).flatMap((line, index) =>
+      /^\s*(#|$)/.test(line) ? [] : read(index + 1, () => parsePinLine(line))
     );
+  if (pins.length === 0 && findings.problems.size > 5 && !/[0-9a-f]{40}/i.test(text)) {
+    throw new ContaError(
+      `${quote(file)} is not a pin list: no line has a hash and a path, as sha256sum prints them.`,
+    );
+  }
   findings.throwIfAny(NOTHING_WRITTEN);
   return pins;
 }
 
-function parseLine(text: string): Omit<Pin, "line"> {
-  const line = text.trimStart().replace(/[\r\n]+$/, "");
-  const fields = (
-    /^(?<escaped>\\?)SHA(?:1|256) ?\((?<name>.+)\) ?= ?(?<reference>\S+)\s*$/s.exec(line) ??
-      /^(?<escaped>\\?)(?<reference>\S+)[ \t][ *]?(?<name>.+)$/s.exec(line)
-  )?.groups;
-  if (!fields) throw new ContaError("expected a hash, two spaces and a path");
-  const reference = parseReference(fields.reference);
-  const name = !fields.escaped ? fields.name : fields.name.replace(/\\.?/gs, (escape) => {
-    const character = Object.keys(ESCAPES).find((key) => ESCAPES[key] === escape);
-    if (!character) {
-      throw new ContaError(`${quote(escape)} is not one of the escapes \\\\, \\n and \\r`);
-    }
-    return character;
-  });
-  return { reference, name: unambiguous(name, fields.escaped !== "") };
+export function isClearsigned(text: string): boolean {
+  return /^\s*-----BEGIN PGP SIGNED MESSAGE-----/.test(text);
 }
 
-/** Refuses the names that are more likely a slip than a file's real name. */
-export function unambiguous(name: string, escaped: boolean): string {
-  if (/^[^\S\r\n]|[^\S\r\n]$/.test(name)) {
-    throw new ContaError(`the path ${quote(name)} starts or ends with a space: remove it`);
+/** The lines of `text`. Those of a PGP signature around it are blanked, so that the numbers hold. */
+function signedLines(text: string): string[] {
+  const lines = text.split(AFTER_LINE_END);
+  if (!isClearsigned(text)) return lines;
+  const find = (pattern: RegExp, from: number): number =>
+    lines.findIndex((line, at) => at >= from && pattern.test(line));
+  const start = find(/^\s*$/, find(/\S/, 0));
+  const [signature, end] = [
+    find(/^-----BEGIN PGP SIGNATURE/, 0),
+    find(/^-----END PGP SIGNATURE/, 0),
+  ];
+  if (start < 0 || signature < start || end < signature || find(/\S/, end + 1) >= 0) {
+    throw new ContaError(
+      "the list's PGP signature is cut short, or has text after it: download it again",
+    );
   }
-  if (!escaped && name.includes("\\")) {
-    throw new ContaError(`the path ${quote(name)} has a backslash: write "/" between folders`);
-  }
-  return name;
+  return lines.map((line, at) => at > start && at < signature ? line.replace(/^- /, "") : "");
 }
 
 /** `text` with each of `files` pinned under its name. All other lines stay as they are. */
 export function withPins(text: string, file: string, files: ReadonlyMap<string, Digests>): string {
+  if (isClearsigned(text)) {
+    throw new ContaError(`${quote(file)} is signed, and an edit would break that`);
+  }
   const pins = parsePins(text, file);
   const listed = new Set(pins.map(({ name }) => posix.normalize(name)));
   const added = [...files].filter(([name]) => !listed.has(name));
@@ -111,7 +117,7 @@ export function withPins(text: string, file: string, files: ReadonlyMap<string, 
         added.map(([description, { sha1 }]) => ({ description, hash: sha1 })),
       );
   }
-  const newline = text.includes("\r\n") ? "\r\n" : "\n";
+  const newline = newlineOf(text);
   const lines = body.split(AFTER_LINE_END);
   for (const { pin, digests } of changed) {
     lines[pin.line - 1] = lines[pin.line - 1].replace(

@@ -6,40 +6,27 @@ import { Findings } from "../base/findings.ts";
 import { printable, quote } from "../base/text.ts";
 import { formatReference } from "../client/reference.ts";
 import { realPathIfAny, withoutLinks } from "../disk/paths.ts";
-import { escapeProblem, isGitFolderName } from "../worktree/names.ts";
-import { NOTHING_WRITTEN, type Pin, unambiguous } from "./pin_list.ts";
+import { pinNameProblem } from "./names.ts";
+import { NOTHING_WRITTEN, type Pin } from "./pin_list.ts";
 
 export interface LocatedPin extends Pin {
   /** Absolute, with every link resolved. */
   path: string;
 }
 
-const ESCAPES = {
-  absolute: "leaves the list's folder",
-  parent: "leaves the list's folder",
-  root: "names the list's folder itself",
-  nul: "has a NUL character",
-};
-
-function partsProblem(name: string): string | undefined {
-  const escape = escapeProblem(name);
-  if (escape) return ESCAPES[escape];
-  if (name.split("/").some(isGitFolderName)) return 'has a ".git" part';
-}
-
 /** Gives each pin its place below `folder`, or refuses the list by line number. */
 export function locatePins(pins: readonly Pin[], folder: string, file: string): LocatedPin[] {
   const root = realpathSync(folder);
   const list = realPathIfAny(file);
-  const findings = new Findings();
+  const findings = new Findings(false);
   const refuse = ({ line, name }: Pin, problem: string): void =>
     void findings.problems.add(`${printable(file)}:${line}: ${quote(name)} ${problem}`);
 
   const located = new Map<string, LocatedPin>();
   for (const pin of pins) {
-    const written = partsProblem(pin.name);
+    const written = pinNameProblem(pin.name);
     const path = written ? undefined : withoutLinks(resolve(root, pin.name));
-    const followed = path === undefined ? "leads nowhere" : partsProblem(relative(root, path));
+    const followed = path === undefined ? "leads nowhere" : pinNameProblem(relative(root, path));
     const earlier = located.get(path ?? "");
     if (path === undefined || followed) refuse(pin, written ?? `${followed}, through a symlink`);
     else if (path === list) refuse(pin, "is the list itself");
@@ -65,8 +52,8 @@ export function pinNamesFor(paths: readonly string[], list: string): string[] {
   const root = withoutLinks(dirname(list)) ?? "";
   return paths.map((path) => {
     const name = relative(root, join(realpathSync(dirname(path)), basename(path)));
-    const problem = partsProblem(name) ?? partsProblem(relative(root, realpathSync(path)));
-    if (!problem) return unambiguous(name, true);
+    const problem = pinNameProblem(name) ?? pinNameProblem(relative(root, realpathSync(path)));
+    if (!problem) return name;
     throw new ContaError(
       `${quote(path)} cannot be pinned in ${
         quote(list)

@@ -40,6 +40,18 @@ export class S3Store implements Store {
   }
 
   async create(name: string, upload: Upload): Promise<boolean> {
+    try {
+      return await this.#create(name, upload);
+    } catch (error) {
+      // A server that refuses a taken name may hang up before its 412 has been read.
+      const wasReset = error instanceof SourceError && error.status === undefined &&
+        error.kind === "transient";
+      if (wasReset && await this.stat(name)) return false;
+      throw error;
+    }
+  }
+
+  async #create(name: string, upload: Upload): Promise<boolean> {
     if (upload.size <= PART_BYTES) {
       using _slot = upload.size > SMALL_BYTES ? await this.#memory.take() : undefined;
       return await this.replace(

@@ -1,4 +1,5 @@
 // One write to S3, with the checksum that the server holds the body to.
+import { createHash } from "node:crypto";
 import { errorIn } from "../net/complaints.ts";
 import { statusFailure } from "../net/diagnosis.ts";
 import type { Network } from "../net/network.ts";
@@ -32,7 +33,11 @@ export async function writeToS3(network: Network, write: S3Write): Promise<Answe
   const headers = {
     ...write.headers,
     "x-amz-content-sha256": digest.toHex(),
-    ...(method === "PUT" && { "x-amz-checksum-sha256": checksum }),
+    ...(method === "PUT" && {
+      "x-amz-checksum-sha256": checksum,
+      // Some servers, SeaweedFS among them, check only this one.
+      "content-md5": createHash("md5").update(body).digest("base64"),
+    }),
   };
   let text = "";
 

@@ -1,7 +1,7 @@
 // Sends write-once files: only those that the store lacks, in parallel.
 import { mapUntilFailure } from "../base/concurrency.ts";
 import { ContaError, DataError, DiskError, throwIfAny } from "../base/errors.ts";
-import type { Reporter, Task } from "../base/reporter.ts";
+import { type Reporter, type Task, totalSize } from "../base/reporter.ts";
 import { counted, printable, quote } from "../base/text.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
 import { SourceError } from "../net/transport.ts";
@@ -19,7 +19,7 @@ export interface Parcel {
   checkExisting?(size: number | undefined): void | Promise<void>;
 }
 
-export async function missingFrom<P extends Parcel>(
+export async function missingFrom<P extends Pick<Parcel, "name" | "checkExisting">>(
   store: Store,
   parcels: readonly P[],
   jobs: number,
@@ -32,13 +32,19 @@ export async function missingFrom<P extends Parcel>(
   return missing.flat();
 }
 
+interface Listeners<P> {
+  onSent?(parcel: P, size: number): void;
+  /** Without it, the faults are thrown together at the end. */
+  onFault?(parcel: P, error: ContaError): void;
+}
+
 /** A file that cannot be read does not stop the rest, but a store that fails does. */
 export async function sendAll<P extends Parcel>(
   store: Store,
   parcels: readonly P[],
   jobs: number,
   reporter: Reporter,
-  onSent: (parcel: P) => void = () => {},
+  { onSent, onFault }: Listeners<P> = {},
 ): Promise<void> {
   using task = reporter.task(`uploading ${counted(parcels.length, "file")}`, totalSize(parcels));
   const faults: unknown[] = [];
@@ -48,18 +54,15 @@ export async function sendAll<P extends Parcel>(
       using upload = await parcel.open();
       const isNew = await store.create(parcel.name, withProgress(upload, parcel.size, task));
       if (!isNew) await parcel.checkExisting?.((await store.stat(parcel.name))?.size);
-      onSent(parcel);
+      onSent?.(parcel, upload.size);
     } catch (error) {
       const isStores = error instanceof SourceError || error instanceof DiskError;
       if (isStores || !(error instanceof ContaError)) throw error;
-      faults.push(error);
+      if (onFault) onFault(parcel, error);
+      else faults.push(error);
     }
   });
   throwIfAny(faults);
-}
-
-export function totalSize(files: readonly { size: number }[]): number {
-  return files.reduce((sum, { size }) => sum + size, 0);
 }
 
 /** Advances `task` by `share` in all, however often the stream is started. */

@@ -17,7 +17,10 @@ const OWN_NAMES = [IGNORE_FILE, ".conta", ".conta-checkout.json", FOLDER_LOCK];
  * A `skip` for a walk of `root`. It obeys each `.contaignore` on the way, as git does `.gitignore`.
  * Those above `root` count too, up to `top`, if `root` lies in that.
  */
-export function ignoredBelow(root: string, top = root): (entry: WalkEntry) => boolean {
+export function ignoredBelow(
+  root: string,
+  top = root,
+): (entry: Omit<WalkEntry, "full">) => boolean {
   const isBelowTop = escapeProblem(relative(top, root)) === undefined;
   const base = isBelowTop ? top : root;
   const prefix = isBelowTop ? `${relative(top, root)}/` : "";

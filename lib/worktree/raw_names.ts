@@ -7,7 +7,10 @@ import { supportsRawNames } from "../platform/mod.ts";
 /** A name or path as bytes, one character each, so that it sorts and compares as bytes do. */
 export type RawName = string;
 
+const NOT_ASCII = /[^\0-\x7f]/;
+
 export function rawName(text: string): RawName {
+  if (!NOT_ASCII.test(text)) return text;
   return Buffer.from(text).toString("latin1");
 }
 
@@ -17,6 +20,7 @@ export function rawBytes(name: RawName): Buffer {
 
 /** Undefined if it is not UTF-8. */
 export function textOf(name: RawName): string | undefined {
+  if (!NOT_ASCII.test(name)) return name;
   const bytes = rawBytes(name);
   return isUtf8(bytes) ? bytes.toString() : undefined;
 }

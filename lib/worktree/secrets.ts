@@ -1,6 +1,6 @@
 // The guard on a walk for publishing: no key, no credential, no file from outside the folder named.
 import { lstatSync, realpathSync, type Stats } from "node:fs";
-import { basename, dirname, relative } from "node:path";
+import { basename, dirname, join, posix, relative } from "node:path";
 import { Findings } from "../base/findings.ts";
 import { quote } from "../base/text.ts";
 import { OpenFile } from "../disk/open_file.ts";
@@ -55,6 +55,15 @@ export class SecretGuard {
       ? `lies in ${quote(within)}`
       : secretAt(rawName(real), stats) ?? secretName(path);
     return this.#note(rawName(path), problem);
+  }
+
+  /** The same for the file `name` of a project, and for each folder on the way to it. */
+  checkBelow(root: string, name: string, stats: Stats): boolean {
+    if (this.allowed) return true;
+    for (let folder = posix.dirname(name); folder !== "."; folder = posix.dirname(folder)) {
+      if (!this.#note(rawName(folder), secretName(folder))) return false;
+    }
+    return this.#note(rawName(name), secretAt(rawName(join(root, name)), stats));
   }
 
   throwIfAny(): void {

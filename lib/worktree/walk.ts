@@ -16,21 +16,31 @@ export interface WalkEntry {
 /**
  * Everything below `root`, parents first and children in byte order. A link is reported and never
  * followed, and a folder that cannot be read is an error. Nothing is left out but what `skip`
- * picks, with all that is below it.
+ * picks, with all that is below it. `skipByPath` does the same without the cost of a `stat`.
  */
-export function* walk(root: string, skip?: (entry: WalkEntry) => boolean): Generator<WalkEntry> {
+export function* walk(
+  root: string,
+  skip?: (entry: WalkEntry) => boolean,
+  skipByPath?: (path: RawName) => boolean,
+): Generator<WalkEntry> {
   const top = rawName(root.replace(/\/+$/, ""));
   // A stack instead of recursion, which would pass each entry up through every level.
-  const pending = childrenOf(top, "").reverse();
+  const pending = childrenOf(top, "", skipByPath).reverse();
   for (let entry = pending.pop(); entry; entry = pending.pop()) {
     if (skip?.(entry)) continue;
     yield entry;
     if (!entry.stats.isDirectory()) continue;
-    for (const child of childrenOf(entry.full, `${entry.path}/`).reverse()) pending.push(child);
+    for (const child of childrenOf(entry.full, `${entry.path}/`, skipByPath).reverse()) {
+      pending.push(child);
+    }
   }
 }
 
-function childrenOf(folder: RawName, prefix: RawName): WalkEntry[] {
+function childrenOf(
+  folder: RawName,
+  prefix: RawName,
+  skipByPath?: (path: RawName) => boolean,
+): WalkEntry[] {
   const reading = <T>(path: RawName, action: (path: string | Buffer) => T): T => {
     const system = systemPath(path || "/");
     try {
@@ -42,6 +52,7 @@ function childrenOf(folder: RawName, prefix: RawName): WalkEntry[] {
   const names = reading(folder, (path) => readdirSync(path, { encoding: "buffer" }))
     .map((name) => Buffer.from(name).toString("latin1")).sort();
   return names.flatMap((name, at) => {
+    if (skipByPath?.(prefix + name)) return [];
     const full = `${folder}/${name}`;
     const stats = reading(full, (path) => lstatSync(path, { throwIfNoEntry: false }));
     // Deno lists a name that is not UTF-8 with U+FFFD in it, which leads to nothing or to a neighbour.

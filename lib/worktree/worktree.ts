@@ -1,14 +1,18 @@
 // The one rule for replacing and removing a user's files: the only copy is never destroyed.
-import { chmodSync, readdirSync, realpathSync, rmdirSync, type Stats } from "node:fs";
+import { readdirSync, realpathSync, rmdirSync, type Stats } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
+import { Slots } from "../base/concurrency.ts";
 import { ContaError, ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
 import { removeFile } from "../disk/cleanup.ts";
+import { filesAtOnce } from "../disk/limits.ts";
 import { fingerprint, lstatIfAny, OpenFile, statIfAny } from "../disk/open_file.ts";
 import { StagedFile, StagedTree } from "../disk/staging.ts";
 import { sweep } from "../disk/temporaries.ts";
 import { destinationOf, writing } from "../disk/write.ts";
 import type { Digests } from "../streams/digests.ts";
+import { textOf } from "./raw_names.ts";
 import { surveyFolder } from "./survey.ts";
+import { walk } from "./walk.ts";
 
 /** What stands at a path, or in its way. */
 export type Occupant = { kind: "nothing" | "other"; path: string } | FileOccupant | FolderOccupant;
@@ -48,6 +52,7 @@ export interface WorktreeOptions {
 
 export class Worktree {
   readonly #swept = new Set<string>();
+  readonly #slots = new Slots(filesAtOnce());
 
   constructor(
     private readonly evidence: Evidence,
@@ -76,6 +81,8 @@ export class Worktree {
       return false;
     } else if (ignoring(UNREACHABLE, () => readdirSync(occupant.path))?.length === 0) {
       return true;
+    } else if (this.options.root !== undefined && await this.#holdsOnlyOwnFiles(occupant.path)) {
+      return true;
     }
     return await this.evidence.hasCopy?.(occupant) ?? false;
   }
@@ -89,17 +96,18 @@ export class Worktree {
     fill: (staged: StagedFile) => void | Promise<void>,
     executable?: boolean,
   ): Promise<boolean> {
+    using _slot = await this.#slots.take();
     if (!await this.#makeRoomBeside(path)) return false;
     const destination = destinationOf(path);
-    using staged = await StagedFile.create(destination, { mode: executable ? 0o777 : 0o666 });
     const old = lstatIfAny(path);
-    if (old?.isFile()) {
-      writing(destination, () => chmodSync(staged.path, keptMode(old, executable)));
-    }
+    const kept = old?.isFile() ? keptMode(old, executable) : undefined;
+    using staged = await StagedFile.create(destination, {
+      mode: kept ?? (executable ? 0o777 : 0o666),
+    });
+    // The umask may have taken some of it.
+    if (kept !== undefined) staged.setMode(kept);
     await fill(staged);
-    if (old?.isFile() && this.options.keepsReadOnly) {
-      writing(destination, () => chmodSync(staged.path, old.mode & 0o777));
-    }
+    if (old?.isFile() && this.options.keepsReadOnly) staged.setMode(old.mode & 0o777);
     await staged.sync();
     // Rename cannot put a file in a folder's place.
     using trash = old?.isDirectory() ? await StagedTree.create(destination) : undefined;
@@ -156,6 +164,17 @@ export class Worktree {
       return true;
     }
     return false;
+  }
+
+  /** As a folder does whose files were pinned one by one, when a file is to take its place. */
+  async #holdsOnlyOwnFiles(folder: string): Promise<boolean> {
+    const entries = ignoring(ContaError, () => [...walk(folder)]);
+    for (const { full, stats } of entries ?? []) {
+      if (stats.isDirectory()) continue;
+      const occupant = await this.inspect(textOf(full) ?? folder);
+      if (occupant.kind !== "file" || !this.evidence.isUnchanged(occupant)) return false;
+    }
+    return entries !== undefined;
   }
 
   /** Clears what killed runs left in the folder of `path`, and a file that stands where it must be. */

@@ -181,7 +181,7 @@ e2e("bash completes commands, subcommands and options", async (w) => {
     await complete("s"),
     await complete("-q", "cache", "p"),
     await complete("sync", "x", "--c"),
-  ], ["sync search scan site\n", "prune\n", "--check\n"]);
+  ], ["sync search status store scan site\n", "prune\n", "--check\n"]);
 });
 
 e2e(

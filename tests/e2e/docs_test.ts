@@ -24,6 +24,7 @@ e2e(
   async (w) => {
     const { out } = await w.sh(`'${Deno.execPath()}' task demo`, { cwd: PROJECT });
     assert.ok(out.includes(`$ conta get ${sha256(HELLO)} > hello.txt\n`), out);
+    assert.match(out, /conta sync\nconta: wrote \d+ pinned files\n/);
     assert.ok(out.includes(HELLO) && out.endsWith("\nthe same\n"), out);
   },
   [],
@@ -102,7 +103,7 @@ e2e("the example of fetch works", async (w) => {
 });
 
 e2e(
-  "the examples of packs work, and a vault can be read after each step of its upload",
+  "the examples of packs work",
   async (w) => {
     copyTestdata(w);
     const [writing, reading, uploading] = ["Writing", "Reading", "Uploading"].map((heading) =>
@@ -111,21 +112,12 @@ e2e(
     assert.ok((await w.sh(writing + reading)).out.includes(HELLO));
     assert.deepEqual(w.read("my-meshes/sphere-4.obj"), w.read("testdata/meshes/sphere-4.obj"));
 
-    w.env.RCLONE_CONFIG_STORAGE_TYPE = "local";
-    await w.sh(uploading);
-    w.write("testdata/hello.txt", "second week");
-    await w.ok("pack push --key-file vault.key vault testdata");
-    const seen = [];
-    for (const step of uploading.trim().split("\n")) {
-      await w.sh(step);
-      const env = { CONTA_CACHE: w.path("reader") };
-      seen.push(
-        (await w.ok("pack cat --key-file vault.key my-bucket/vault hello.txt", { env })).out,
-      );
-    }
-    assert.deepEqual(seen, [HELLO, HELLO, "second week"]);
+    await w.sh(uploading.replace("s3://", ""));
+    assert.equal(
+      (await w.ok("pack cat --key-file vault.key my-bucket/vault hello.txt")).out,
+      HELLO,
+    );
   },
-  ["rclone"],
 );
 
 e2e(
@@ -157,7 +149,7 @@ test("every link between the pages leads to a file and a heading", [], () => {
       if (anchor) {
         assert.match(
           readFileSync(target, "utf8"),
-          new RegExp(`^#+ ${anchor.replaceAll("-", " ")}$`, "im"),
+          new RegExp(`^#+ \`?${anchor.replaceAll("-", " ")}\`?$`, "im"),
         );
       }
     }

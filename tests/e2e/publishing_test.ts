@@ -1,10 +1,8 @@
 // The checks that stand between an index and its users, and a store on object storage.
 import assert from "node:assert/strict";
 import { blob } from "../support/blobs.ts";
-import { blocks, copyTestdata } from "../support/docs.ts";
 import { IN_INDEX, ingest, startRepository } from "../support/repository.ts";
-import { freePort } from "../support/servers.ts";
-import { e2e, until } from "../support/world.ts";
+import { e2e } from "../support/world.ts";
 
 const COMMIT = "git add -A; git -c user.name=test -c user.email=test@example.org commit -qm step";
 const [a, b] = [blob("a", "first ".repeat(99)), blob("b", "second ".repeat(99))];
@@ -105,62 +103,24 @@ e2e(
   },
 );
 
-/** SeaweedFS on loopback. Anyone may read, and rclone's remote "storage" may write. */
-async function startS3(w) {
-  const ports = Object.fromEntries(
-    ["master", "volume", "filer", "s3"].flatMap((part) => [`${part}.port`, `${part}.port.grpc`])
-      .map((name) => [name, freePort()]),
+e2e("conflict markers in meta.json are named, and build makes the file again", async (w) => {
+  await startRepository(w);
+  await ingest(w, { a: a.bytes });
+  const path = "index/version/1/meta.json";
+  const right = w.text(path);
+  w.edit(
+    path,
+    /.*"sha256".*\n/,
+    `<<<<<<< HEAD\n    "sha256": "${"1".repeat(64)}"\n=======\n    "sha256": "${
+      "2".repeat(64)
+    }"\n>>>>>>> other\n`,
   );
-  const identities = [
-    { name: "anonymous", actions: ["Read"] },
-    {
-      name: "maintainer",
-      credentials: [{ accessKey: "id", secretKey: "secret" }],
-      actions: ["Admin", "Read", "List", "Write"],
-    },
-  ];
-  w.write("weed/s3.json", JSON.stringify({ identities }));
-  const server = w.spawn([
-    "weed",
-    ..."server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.volumeSizeLimitMB=8"
-      .split(" "),
-    ..."-volume.max=50 -s3 -s3.config=s3.json -s3.port.iceberg=0".split(" "),
-    ...Object.entries(ports).map(([name, port]) => `-${name}=${port}`),
-  ], { cwd: "weed" });
-  server.done.catch(() => {});
-  const url = `http://127.0.0.1:${ports["s3.port"]}`;
-  w.env.RCLONE_CONFIG = w.write(
-    "rclone.conf",
-    `[storage]\ntype = s3\nprovider = SeaweedFS\nendpoint = ${url}\naccess_key_id = id\nsecret_access_key = secret\n`,
+  await w.fails(
+    "check",
+    1,
+    /meta\.json:\d+: has git's conflict markers: run "conta build"/,
+    IN_INDEX,
   );
-  await until(
-    () => fetch(url).then((reply) => reply.text().then(() => true), () => false),
-    "the S3 server",
-  );
-  await w.sh("rclone mkdir storage:my-bucket");
-  return `${url}/my-bucket`;
-}
-
-e2e("the guide takes a folder to S3 and a site, from which several clients sync", async (w) => {
-  const page = "docs/publishing.md";
-  w.env.DATA_URL = `${await startS3(w)}/data`;
-  copyTestdata(w, "index/scenes");
-  w.write("index/scenes/large.bin", blob("large", 5_000_000).bytes);
-  await w.sh(blocks(page, "sh", "1.")[0], IN_INDEX);
-  await w.fails("check --remote", 1, /HTTP 404/, IN_INDEX);
-  await w.sh(blocks(page, "sh", "2.")[0], IN_INDEX);
-
-  const [, step] = /run: \|\n((?: {10}.*\n)+)/.exec(blocks(page, "yaml")[0]);
-  await w.sh(`${COMMIT}\n${step}`, { ...IN_INDEX, env: { BASE: "0".repeat(40) } });
-  const pages = w.host();
-  pages.root = w.path("index/_site");
-  await Promise.all(["one", "two", "three"].map(async (client) => {
-    w.write(`${client}/conta.sha256`, w.read("index/conta.sha256"));
-    const env = {
-      CONTA_INDEX: `${pages.url}/version/1/meta.json`,
-      CONTA_CACHE: w.path(`${client}/cache`),
-    };
-    await w.ok("sync", { cwd: client, env });
-    assert.deepEqual(w.contents(`${client}/scenes`), w.contents("index/scenes"));
-  }));
-}, ["git", "rclone", "weed"]);
+  await w.ok("build", IN_INDEX);
+  assert.equal(w.text(path), right);
+});

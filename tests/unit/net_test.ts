@@ -67,7 +67,7 @@ test(
     const { transport, sent } = scripted(({ headers }) => ({
       status: headers?.authorization ? 401 : 200,
     }));
-    const send = withCredentials(transport, parseTokens(["t@a.test"]));
+    const send = withCredentials(transport, parseTokens(["t@a.test"]), silentReporter);
     assert.deepEqual([
       (await send({ url })).status,
       (await send({ url: new URL("https://b.test/") })).status,

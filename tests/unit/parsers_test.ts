@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import * as fc from "fast-check";
 import { ContaError, UsageError } from "../../lib/base/errors.ts";
+import { silentReporter } from "../../lib/base/reporter.ts";
 import { formatTimestamp, printable } from "../../lib/base/text.ts";
 import { Cache } from "../../lib/cache/cache.ts";
 import { parseAge, parseSize, parseTime } from "../../lib/cli/quantities.ts";
@@ -13,10 +14,11 @@ import { parseReceipt, vouchesFor } from "../../lib/disk/receipts.ts";
 import { extensionOf, parseAddress } from "../../lib/formats/urls/address.ts";
 import { formatManifest, parseManifest, SCHEMA } from "../../lib/formats/urls/manifest.ts";
 import { rootFor } from "../../lib/formats/urls/store.ts";
-import { authorizationFor, parseTokens } from "../../lib/net/credentials.ts";
+import { authorizationFor, parseTokens, readTokens } from "../../lib/net/credentials.ts";
 import { requestedWaitMs } from "../../lib/net/diagnosis.ts";
 import { contentRange, rangeHeader } from "../../lib/net/headers.ts";
-import { formatPinLine, parsePins, withPins } from "../../lib/project/pin_list.ts";
+import { formatPinLine } from "../../lib/project/pin_line.ts";
+import { parsePins, withPins } from "../../lib/project/pin_list.ts";
 import { anyText, covers, hex, holds, mutated, verdictOf } from "../support/properties.ts";
 import { CONFORMANCE, PROJECT, test } from "../support/world.ts";
 
@@ -53,7 +55,9 @@ test(
       ([pins, newline]) => {
         const text = `\ufeff${pins.map((pin) => formatPinLine(...pin)).join(newline)}`;
         assert.deepEqual(
-          parsePins(text, "f").map(({ reference, name, line }) => [reference.hex, name, line]),
+          parsePins(text, "f").map((
+            { reference, name, line },
+          ) => [reference.hex, name.replace(/^\.\//, ""), line]),
           pins.map((pin, at) => [...pin, at + 1]),
         );
       },
@@ -161,8 +165,8 @@ test(
 );
 
 test("a token is for its exact host and port, over https or to loopback", [], async () => {
-  const { authTokens } = configFromEnv({
-    HOME: "/",
+  const config = configFromEnv({
+    HOME: "/no/such/home",
     HF_TOKEN: " hf ",
     CONTA_AUTH_TOKENS: "a@Data.test;b@data.test:8443;u:p@127.0.0.1:81",
   });
@@ -177,7 +181,8 @@ test("a token is for its exact host and port, over https or to loopback", [], as
     "https://huggingface.co.evil.test/": undefined,
   };
   for (const [url, expected] of Object.entries(cases)) {
-    assert.equal(authorizationFor(new URL(url), parseTokens(authTokens)), expected, url);
+    const tokens = readTokens(config, new URL(config.hfEndpoint), silentReporter);
+    assert.equal(authorizationFor(new URL(url), tokens), expected, url);
   }
   await covers(
     ["read", "refused"],

@@ -57,7 +57,7 @@ export async function prune({ value, flag, config, reporter }: Invocation): Prom
   const { removed, kept } = await pruneCache(
     cache,
     itemsIn(cache),
-    { ...limits, dryRun },
+    { ...limits, dryRun, force: flag("force") },
     reporter,
   );
   if (!dryRun && limits.maxBytes === 0 && sharedIndex(cache)) {
@@ -67,5 +67,11 @@ export async function prune({ value, flag, config, reporter }: Invocation): Prom
   const hint = size ?? age ? "" : ". Give --max-size or --older-than to remove some";
   reporter.note(
     `${dryRun ? "would remove" : "removed"} ${summary(removed)}, leaving ${summary(kept)}${hint}`,
+  );
+  const unpushed = kept.filter((item) => item.isUnpushed?.());
+  if (unpushed.length === 0 || flag("force")) return;
+  reporter.note(
+    `keeping ${summary(unpushed)} added to a project and not yet pushed, which may be the only ` +
+      `copy: run "conta push" there, or give --force`,
   );
 }

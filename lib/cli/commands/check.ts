@@ -4,10 +4,11 @@ import { checkRepository } from "../../maintain/check.ts";
 import { checkAppendOnly } from "../../maintain/check_history.ts";
 import { checkRemote } from "../../maintain/check_remote.ts";
 import { conclude } from "../../maintain/repository.ts";
-import { createNetwork } from "../../net/network.ts";
 import type { Invocation } from "../command.ts";
 
-export async function check({ flag, value, config, reporter }: Invocation): Promise<void> {
+export async function check(
+  { flag, value, config, services, reporter }: Invocation,
+): Promise<void> {
   const findings = new Findings();
   const { repository } = checkRepository(findings);
   const passed = ["the index matches its sources"];
@@ -19,7 +20,7 @@ export async function check({ flag, value, config, reporter }: Invocation): Prom
   if (flag("remote")) {
     const copies = await checkRemote(
       repository,
-      createNetwork(config(), reporter),
+      await services().network(),
       config().jobs,
       findings,
     );

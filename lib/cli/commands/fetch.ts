@@ -1,7 +1,7 @@
 import { mapAll } from "../../base/concurrency.ts";
 import { UsageError } from "../../base/errors.ts";
 import { counted, printable } from "../../base/text.ts";
-import { Client } from "../../client/client.ts";
+import type { Client } from "../../client/client.ts";
 import type { Content } from "../../disk/content.ts";
 import { fetchToCopy, fetchUrl } from "../../formats/urls/fetch.ts";
 import { type FetchOptions, planFetch } from "../../formats/urls/job.ts";
@@ -34,7 +34,7 @@ export async function fetch(call: Invocation): Promise<void> {
       job,
     );
     using _content = content;
-    if (output !== undefined) await deliver(content, output, new Client(config, services));
+    if (output !== undefined) await deliver(content, output, call.client());
     const { sha256, size: bytes } = content.digests;
     const path = manifest ? content.file.path : output ?? "";
     const record = { path, outcome, sha256, bytes, manifest };

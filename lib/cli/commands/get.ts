@@ -1,11 +1,10 @@
-import { Client } from "../../client/client.ts";
-import { parseReference } from "../../client/reference.ts";
 import type { Invocation } from "../command.ts";
 import { namesAFile, refuseFolder, writeStream } from "../output.ts";
+import { referencesOf } from "../project_access.ts";
 
 export async function get(call: Invocation): Promise<void> {
-  const reference = parseReference(call.operands[0]);
-  const client = new Client(call.config(), call.services());
+  const [reference] = await referencesOf(call, call.operands);
+  const client = call.client();
   const output = call.value("output");
   if (!namesAFile(output)) {
     using content = await client.bytes(reference);

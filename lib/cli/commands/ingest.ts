@@ -1,27 +1,44 @@
+import { resolve } from "node:path";
 import { printable } from "../../base/text.ts";
 import { readTextIfAny } from "../../disk/read.ts";
 import { ingest as ingestFiles, type Ingested } from "../../maintain/ingest.ts";
 import { listInputs } from "../../maintain/inputs.ts";
-import { formatPinLine, withPins } from "../../project/pin_list.ts";
+import { formatPinLine } from "../../project/pin_line.ts";
+import { withPins } from "../../project/pin_list.ts";
 import { pinNamesFor } from "../../project/pin_paths.ts";
 import { GZIP, ZSTD } from "../../streams/codecs.ts";
 import type { Invocation } from "../command.ts";
+import { enterFolder } from "../directory.ts";
 import { isTerminal, printLines } from "../stdout.ts";
 
-export async function ingest({ operands, flag, value, reporter }: Invocation): Promise<void> {
-  const [shard, checkout, ...paths] = operands;
+export function ingest(call: Invocation): Promise<void> {
+  return ingestInto(".", call);
+}
+
+export async function ingestInto(
+  repository: string,
+  { operands, flag, value, reporter }: Invocation,
+): Promise<void> {
+  const [shard, typedCheckout, ...paths] = operands;
   const list = value("pins");
-  const inputs = listInputs(
-    paths,
-    { checkout, pins: list, allowSecrets: flag("allow-secrets") },
-    reporter,
-  );
+  const options = {
+    repository,
+    checkout: typedCheckout,
+    pins: list,
+    allowSecrets: flag("allow-secrets"),
+  };
+  const inputs = listInputs(paths, options, reporter);
   const alsoWrite = list === undefined
     ? undefined
     : pinWriter(list, inputs.map(({ path }) => path));
   const companions = [...flag("no-gzip") ? [] : [GZIP], ...flag("zstd") ? [ZSTD] : []];
-  const ingested = await ingestFiles(inputs, { shard, checkout, companions, alsoWrite }, reporter);
-  const lines = ingested.map(({ sha256, path }) => formatPinLine(sha256, path));
+  // The maintainers' code works in the repository, from where these paths must still lead.
+  const lasting = (path: string): string => repository === "." ? path : resolve(path);
+  const files = inputs.map((input) => ({ ...input, path: lasting(input.path) }));
+  const checkout = lasting(typedCheckout);
+  enterFolder(repository);
+  const ingested = await ingestFiles(files, { shard, checkout, companions, alsoWrite }, reporter);
+  const lines = ingested.map(({ sha256 }, at) => formatPinLine(sha256, inputs[at].path));
   printLines(isTerminal(1) ? lines.map(printable) : lines);
 }
 

@@ -19,7 +19,11 @@ function withRevision(
   uncached = false,
 ): Promise<void> {
   return explained(async () => {
-    const options = { signers: signersOf(call), uncached };
+    const options = {
+      signers: signersOf(call),
+      uncached,
+      allowsUnsigned: call.flag("allow-unsigned"),
+    };
     const { cipher } = await keysOf(call);
     using vault = await Vault.open(
       call.services(),

@@ -1,17 +1,16 @@
 import { join } from "node:path";
 import { formatSize, printable } from "../../base/text.ts";
 import { CACHED_CODECS } from "../../cache/cache.ts";
-import { Client } from "../../client/client.ts";
 import { searchEntries } from "../../client/search.ts";
 import { statIfAny } from "../../disk/open_file.ts";
 import type { Invocation } from "../command.ts";
 import { alignColumns, isTerminal, printJson, printLines } from "../stdout.ts";
 
 export async function search(
-  { operands, flag, config, services, reporter }: Invocation,
+  { operands, flag, config, client, reporter }: Invocation,
 ): Promise<void> {
-  const indexes = await new Client(config(), services()).indexes();
-  const index = indexes.cached ?? (await indexes.refresh()).index;
+  const indexes = await client().indexes();
+  const index = await indexes.any();
   const entries = searchEntries(index.entries(), operands);
   if (flag("json")) return printJson(entries.map(({ published }) => published));
   if (entries.length === 0) {
@@ -25,7 +24,7 @@ export async function search(
     );
   const rows = entries.map(({ sha1, sha256, shards, firstIndexedAt, description }) => [
     sha256,
-    shards.length > 0 ? formatSize(shards[0].rawSize) : "-",
+    shards.at(0)?.rawSize === undefined ? "-" : formatSize(shards[0].rawSize ?? 0),
     printable(firstIndexedAt?.slice(0, 10) ?? "-"),
     isCached(sha1) ? "cached" : "-",
     printable(description),

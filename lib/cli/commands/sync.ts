@@ -1,37 +1,55 @@
-import { readFileSync } from "node:fs";
-import { dirname } from "node:path";
-import { ContaError, UsageError } from "../../base/errors.ts";
-import { counted, quote } from "../../base/text.ts";
-import { Client } from "../../client/client.ts";
-import { realPathIfAny } from "../../disk/paths.ts";
-import { decodeText, readTextIfAny } from "../../disk/read.ts";
-import { parsePins } from "../../project/pin_list.ts";
-import { locatePins } from "../../project/pin_paths.ts";
-import { checkPins, syncPins } from "../../project/sync.ts";
+import { relative, resolve } from "node:path";
+import { UsageError } from "../../base/errors.ts";
+import { printable } from "../../base/text.ts";
+import { statIfAny } from "../../disk/open_file.ts";
+import { applyPins, noteApplied, planSync, type Step } from "../../project/apply.ts";
+import { LIST_FILE } from "../../project/find.ts";
+import type { Project } from "../../project/project.ts";
+import { WorkingCopy } from "../../project/working_copy.ts";
 import type { Invocation } from "../command.ts";
+import { printLines } from "../stdout.ts";
+import { failOnDifferences, onlyOption } from "../sync_shared.ts";
 
-export async function sync(
-  { operands, flag, config, services, reporter }: Invocation,
-): Promise<void> {
-  if (flag("check") && flag("force")) throw new UsageError("give --check or --force, not both");
-  const [list = "conta.sha256"] = operands;
-  const name = list === "-" ? "stdin" : list;
-  const root = realPathIfAny(dirname(list)) ?? ".";
-  const text = list === "-" ? decodeText(readFileSync(0), name) : readTextIfAny(list);
-  if (text === undefined) {
-    throw new ContaError(
-      `there is no pin list ${
-        quote(list)
-      }. Name one, or make it with "conta ingest --pins" or sha256sum.`,
-    );
+export async function sync(call: Invocation): Promise<void> {
+  const { operands, flag } = call;
+  if (flag("check") && (flag("force") || flag("dry-run"))) {
+    throw new UsageError(`give --check or --${flag("force") ? "force" : "dry-run"}, not both`);
   }
-  const pins = locatePins(parsePins(text, name), dirname(list), name);
-  if (pins.length === 0) reporter.warn(`${quote(name)} pins no file`);
-  const outputs = await new Client(config(), services()).outputs({
-    root,
-    force: flag("force") ? "everything" : undefined,
-  });
-  if (flag("check")) return await checkPins(outputs, pins, config().jobs);
-  const written = await syncPins(outputs, pins, config().jobs);
-  if (written > 0) reporter.note(`wrote ${written} of ${counted(pins.length, "pinned file")}`);
+  const [list = LIST_FILE] = operands;
+  const project = await call.project();
+  // A list in a subfolder, or one that is named, stays a list of its own.
+  const isProjects = resolve(list) === project?.path(LIST_FILE) ||
+    (operands.length === 0 && !statIfAny(list));
+  if (project && isProjects) return await syncProject(call, project);
+  await (await import("./sync_list.ts")).syncList(call, list);
+}
+
+async function syncProject(call: Invocation, project: Project): Promise<void> {
+  const { flag, reporter } = call;
+  const connection = call.connect(project);
+  const isReadOnly = flag("check") || flag("dry-run");
+  using _lock = isReadOnly ? undefined : await WorkingCopy.lock(project.root, reporter);
+  const [list, copy] = [project.readList(), new WorkingCopy(project.root)];
+  const workspace = { project, list, copy, services: connection.services };
+  const only = await onlyOption(call, relative(project.root, "."), [
+    ...list.pins.keys(),
+    ...copy.held.keys(),
+  ]);
+  const options = { force: flag("force"), only };
+  if (!isReadOnly) return noteApplied(await applyPins(workspace, connection, options), reporter);
+
+  const { steps } = await planSync(workspace, options);
+  if (flag("dry-run")) return printLines(steps.map((step) => describeStep(step, options.force)));
+  failOnDifferences(steps.map(({ name, state, found }) => {
+    if (state === "leftover") return { name, problem: "is no longer pinned" };
+    return { name, problem: found ? "differs" : "is missing" };
+  }));
+}
+
+function describeStep({ action, state, name }: Step, force: boolean): string {
+  if (action === "keep") return `keep    ${printable(name)} (edited)`;
+  if (state === "different" && !force) {
+    return `write   ${printable(name)} (only if a store has what is there)`;
+  }
+  return `${action.padEnd(7)} ${printable(name)}`;
 }

@@ -1,12 +1,12 @@
 import { fileURLToPath } from "node:url";
 import { ContaError } from "../../base/errors.ts";
+import { totalSize } from "../../base/reporter.ts";
 import { counted, formatSize, printable, quote } from "../../base/text.ts";
 import { isInside } from "../../disk/paths.ts";
 import { upload as uploadFolder } from "../../maintain/upload/upload.ts";
 import { parseLocation, showUrl } from "../../net/location.ts";
 import { SourceError } from "../../net/transport.ts";
 import { openStore } from "../../stores/open.ts";
-import { totalSize } from "../../stores/send.ts";
 import type { Invocation } from "../command.ts";
 import { keysOf } from "../pack_access.ts";
 import { printLines } from "../stdout.ts";

@@ -1,7 +1,7 @@
 // JSON as the existing Python tool holds it: keys in file order, integers apart from floats.
 import { type ParseErrorCode, printParseErrorCode, visit } from "jsonc-parser";
 import { ContaError } from "../../base/errors.ts";
-import { printable, quote, unicodeEscape } from "../../base/text.ts";
+import { conflictLine, printable, quote, unicodeEscape } from "../../base/text.ts";
 
 /** An integer is a `bigint` and a float a `number`. */
 export type Json = null | boolean | string | bigint | number | Json[] | JsonObject;
@@ -18,6 +18,13 @@ const DEPTH_LIMIT = 100;
 /** A mistake is reported as `name:line`. A leading BOM is ignored. */
 export function parseJson(source: string, name: string): JsonDocument {
   const text = source.replace(/^\ufeff/, " ");
+  const conflict = conflictLine(text);
+  if (conflict) {
+    const next = name.endsWith("meta.json")
+      ? 'run "conta build", which makes this file again'
+      : "keep the entries of both sides, and remove the markers";
+    throw new ContaError(`${printable(name)}:${conflict}: has git's conflict markers: ${next}`);
+  }
   const lines = new Map<Json, number>();
   const root: Json[] = [];
   const open: (Json[] | JsonObject)[] = [root];

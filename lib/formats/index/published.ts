@@ -1,16 +1,19 @@
 // What a client reads of a published index. It takes what it can use and skips the rest.
 import { DataError } from "../../base/errors.ts";
 import { isCount, isHex, isRecord, parseJsonIfValid } from "../../base/text.ts";
-import { parseUrl } from "../../net/location.ts";
+import { parseUrl, resolveReference } from "../../net/location.ts";
 import { type Codec, CODECS, RAW } from "../../streams/codecs.ts";
+
+/** Where an index usually stands, from its meta.json. */
+export const INDEX_LOCATION = "generated/index.json";
 
 const WORTHWHILE_SAVING = 0.03;
 
 export interface Location {
   id: string;
-  rawSize: number;
-  /** The bytes on the host of each form that it has, raw first. */
-  sizes: Map<Codec, number>;
+  rawSize: number | undefined;
+  /** The bytes on the host of each form that it has, raw first. An index may leave out raw's. */
+  sizes: Map<Codec, number | undefined>;
 }
 
 export interface Entry {
@@ -31,8 +34,8 @@ export interface Copy {
   url: URL;
   codec: Codec;
   /** Of this file, and of the blob in it. */
-  size: number;
-  rawSize: number;
+  size: number | undefined;
+  rawSize: number | undefined;
 }
 
 export interface Meta {
@@ -59,14 +62,15 @@ export function parseMeta(bytes: Uint8Array): Meta {
 }
 
 function parseLocation(value: unknown): Location[] {
-  if (!isRecord(value) || typeof value.id !== "string" || !isRecord(value.size)) return [];
-  const sizes = new Map<Codec, number>();
+  if (!isRecord(value) || typeof value.id !== "string") return [];
+  const stated = value.size ?? {};
+  if (!isRecord(stated) || !(stated.raw === undefined || isCount(stated.raw))) return [];
+  const sizes = new Map<Codec, number | undefined>([[RAW, undefined]]);
   for (const codec of CODECS) {
-    const size = value.size[codec.key];
+    const size = stated[codec.key];
     if (isCount(size)) sizes.set(codec, size);
   }
-  const rawSize = sizes.get(RAW);
-  return rawSize === undefined ? [] : [{ id: value.id, rawSize, sizes }];
+  return [{ id: value.id, rawSize: sizes.get(RAW), sizes }];
 }
 
 function parseEntry(value: unknown): Entry[] {
@@ -87,13 +91,20 @@ function parseEntry(value: unknown): Entry[] {
   }];
 }
 
-/** A shard's URL for one blob, or undefined if the template is of no use. */
+/** A shard's URL for one blob, or undefined if the template is of no use. `base` is the index's own. */
 export function fillTemplate(
   template: string,
   { sha1, sha256 }: { sha1: string; sha256: string },
+  base?: URL,
 ): URL | undefined {
   const filled = template.replaceAll("{sha1}", sha1).replaceAll("{sha256}", sha256);
-  return filled === template || /[{}]/.test(filled) ? undefined : parseUrl(filled);
+  if (filled === template || /[{}]/.test(filled)) return undefined;
+  return base && isRelative(template) ? resolveReference(filled, base) : parseUrl(filled);
+}
+
+/** Only with its dots, so that a host name with no scheme is not taken for a folder. */
+export function isRelative(template: string): boolean {
+  return /^\.\.?\//.test(template);
 }
 
 export class Index {
@@ -109,6 +120,10 @@ export class Index {
     }
     this.#table = shards;
     this.#entries = entries;
+  }
+
+  get size(): number {
+    return this.#entries.length;
   }
 
   entries(): Entry[] {
@@ -128,11 +143,15 @@ export class Index {
     return (this.#byDigest.get(digest) ?? []).flatMap(parseEntry);
   }
 
-  /** In the order to try them: location by location, and in each zstd, then gzip, then raw. */
-  copiesOf(entry: Entry): Copy[] {
+  /**
+   * In the order to try them: location by location, and in each zstd, then gzip, then raw. A
+   * relative location needs the address that the index came from.
+   */
+  copiesOf(entry: Entry, base?: URL): Copy[] {
     return entry.shards.flatMap(({ id, rawSize, sizes }) => {
       const row = Object.hasOwn(this.#table, id) ? this.#table[id] : undefined;
-      const url = isRecord(row) && typeof row.url === "string" && fillTemplate(row.url, entry);
+      const url = isRecord(row) && typeof row.url === "string" &&
+        fillTemplate(row.url, entry, base);
       if (!url || (url.protocol === "file:" && !this.isLocal)) return [];
       const copies = [...sizes].reverse().map(([codec, size]): Copy => {
         const copy = new URL(url);
@@ -140,8 +159,8 @@ export class Index {
         return { shard: id, url: copy, codec, size, rawSize };
       });
       // One that saves little is not worth decoding, but is better than nothing if the rest fail.
-      const isLastResort = ({ codec, size }: Copy): boolean =>
-        codec !== RAW && size > rawSize * (1 - WORTHWHILE_SAVING);
+      const isLastResort = ({ codec, size = 0 }: Copy): boolean =>
+        codec !== RAW && size > (rawSize ?? Infinity) * (1 - WORTHWHILE_SAVING);
       return copies.sort((a, b) => Number(isLastResort(a)) - Number(isLastResort(b)));
     });
   }

@@ -3,8 +3,7 @@ import type { Findings } from "../../base/findings.ts";
 import { formatTimestamp, isHex, printable, quote } from "../../base/text.ts";
 import { formatList, type Json, type JsonObject, parseJson } from "./json.ts";
 import { inNaturalOrder } from "./order.ts";
-
-export const INDEX_LOCATION = "generated/index.json";
+import { INDEX_LOCATION } from "./published.ts";
 
 /** One entry of `shards/<id>.json`. */
 export interface ShardRecord {

@@ -37,6 +37,7 @@ export function objectItems(cache: Cache): Item[] {
       size: survey?.size ?? stats.size,
       lock: { path: cache.path("locks", key) },
       isSound,
+      isUnpushed: () => cache.isUnpushed(hash),
     }];
   });
 }

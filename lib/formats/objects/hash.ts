@@ -15,6 +15,11 @@ function u64(value: number): Buffer {
   return bytes;
 }
 
+/** Where a repository keeps an object. */
+export function objectName(hash: string): string {
+  return `o/${hash}`;
+}
+
 /** A plain file's ObjectHash is its SHA-256. */
 export function hashOfFile(
   { sha256, size }: { sha256: string; size: number },

@@ -4,10 +4,11 @@ import { printable, quote } from "../../base/text.ts";
 import type { Destination } from "../../disk/write.ts";
 import { showUrl, urlBelow } from "../../net/location.ts";
 import { sendAll } from "../../stores/send.ts";
-import type { Store } from "../../stores/store.ts";
+import type { Store, Upload } from "../../stores/store.ts";
 import { SecretGuard } from "../../worktree/secrets.ts";
 import { decodeObject } from "./decode.ts";
-import { encodeObject, objectName } from "./encode.ts";
+import { encodeObject } from "./encode.ts";
+import { objectName } from "./hash.ts";
 import { ObjectSource } from "./source.ts";
 
 /** The ObjectHash that `putObject` would give a file or folder. */
@@ -32,15 +33,12 @@ export async function putObject(
     await verifyStored(store, hash);
     return hash;
   }
-  using packing = reporter.task(`packing ${printable(source.path)}`, source.size);
-  const upload = await encodeObject(source, hash, scratch, packing);
-  packing[Symbol.dispose]();
-  const parcel = {
-    name: objectName(hash),
-    size: upload.size,
-    open: () => Promise.resolve(upload),
-    checkExisting: () => verifyStored(store, hash),
-  };
+  async function open(): Promise<Upload & Disposable> {
+    using task = reporter.task(`packing ${printable(source.path)}`, source.size);
+    return await encodeObject(source, hash, scratch, task);
+  }
+  const checkExisting = (): Promise<void> => verifyStored(store, hash);
+  const parcel = { name: objectName(hash), size: source.size, open, checkExisting };
   await sendAll(store, [parcel], 1, reporter).catch((cause: unknown) => {
     if (!(cause instanceof DataError)) throw cause;
     const changed = `${quote(source.path)} changed while it was read`;

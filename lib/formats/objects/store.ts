@@ -3,8 +3,9 @@ import { type Stats, statSync } from "node:fs";
 import { ContaError, ignore, ignoring, UNWRITABLE } from "../../base/errors.ts";
 import type { Cache } from "../../cache/cache.ts";
 import { Content } from "../../disk/content.ts";
-import { isExecutable, lstatIfAny, OpenFile } from "../../disk/open_file.ts";
+import { fingerprint, isExecutable, lstatIfAny, OpenFile } from "../../disk/open_file.ts";
 import type { Receipts } from "../../disk/receipts.ts";
+import type { Digests } from "../../streams/digests.ts";
 import { rawName, systemPath } from "../../worktree/raw_names.ts";
 import { walk } from "../../worktree/walk.ts";
 import { hashOfFile } from "./hash.ts";
@@ -17,6 +18,8 @@ export interface CachedObject {
   path: string;
   kind: "file" | "directory";
   executable: boolean;
+  /** Of a file that this run has just hashed, which need not be read again while it stays so. */
+  checked?: { digests: Digests; fingerprint: string };
 }
 
 export function objectKey(hash: string): string {
@@ -35,13 +38,15 @@ export async function lookUpObject(cache: Cache, hash: string): Promise<CachedOb
   if (!stats || stats.isSymbolicLink()) return undefined;
   const executable = stats.isFile() && isExecutable(stats);
   using file = OpenFile.tryOpen(path);
-  const found = file
-    ? hashOfFile(await cache.receipts.digestsOf(file), executable)
+  const digests = file && await cache.receipts.digestsOf(file);
+  const found = digests
+    ? hashOfFile(digests, executable)
     : await folderHash(path, cache.receipts).catch(ignore(ContaError));
   if (found !== hash) return undefined;
   ignoring(UNWRITABLE, () => restoreStoredForm(cache, path, stats));
   cache.noteUse(objectKey(hash));
-  return { hash, path, kind: file ? "file" : "directory", executable };
+  const checked = file && digests && { digests, fingerprint: fingerprint(file.stats) };
+  return { hash, path, kind: file ? "file" : "directory", executable, checked };
 }
 
 /** A `touch`, a `chmod` or a CI cache restore changes the stored form, though not the hash. */
@@ -60,9 +65,16 @@ function storedMode(stats: Stats): number | undefined {
   return stats.isDirectory() || isExecutable(stats) ? 0o755 : 0o644;
 }
 
+/** A bare hash asks for the bytes that have that SHA-256, and only a plain file's do. */
+export function openPlainFile(object: CachedObject, receipts: Receipts): Promise<Content> {
+  if (object.kind === "file" && !object.executable) return openObject(object, receipts);
+  const what = object.executable ? "an executable" : "a folder";
+  throw new ContaError(`${object.hash} is the hash of ${what}: ask for object:${object.hash}`);
+}
+
 /** The bytes of an object that is a file. */
 export async function openObject(
-  { hash, path, kind, executable }: CachedObject,
+  { hash, path, kind, executable, checked }: CachedObject,
   receipts: Receipts,
 ): Promise<Content> {
   if (kind === "directory") {
@@ -70,7 +82,8 @@ export async function openObject(
   }
   using scope = new DisposableStack();
   const file = scope.use(OpenFile.open(path));
-  const digests = await receipts.digestsOf(file);
+  const isAsChecked = checked?.fingerprint === fingerprint(file.stats);
+  const digests = isAsChecked ? checked.digests : await receipts.digestsOf(file);
   if (hashOfFile(digests, executable) !== hash) throw file.changed();
   scope.move();
   return new Content(file, digests);

@@ -1,18 +1,16 @@
 import * as fs from "node:fs";
 import { promisify } from "node:util";
 import { mapUntilFailure } from "../../base/concurrency.ts";
-import { codeOf, ContaError, DataError } from "../../base/errors.ts";
+import { codeOf, ContaError, DataError, ignoring } from "../../base/errors.ts";
+import { filesAtOnce } from "../../disk/limits.ts";
 import type { StagedTree } from "../../disk/staging.ts";
-import { diskError, writeAll } from "../../disk/write.ts";
+import { diskError, NOT_KEPT, writeAll } from "../../disk/write.ts";
 import { type ByteStream, sink } from "../../streams/bytes.ts";
 import { quoteRaw, type RawName, rawName, systemPath } from "../../worktree/raw_names.ts";
 import { CANONICAL_TIMESTAMP } from "./tar_header.ts";
 import type { TreeSink } from "./tree.ts";
 
 const fsync = promisify(fs.fsync);
-
-/** Many at once share one commit of the file system's journal. */
-const SYNCS_AT_ONCE = 64;
 
 export interface Owner {
   uid: number;
@@ -25,9 +23,9 @@ export function normalise(
   mode: number | undefined,
   owner: Owner | undefined,
 ): void {
-  if (owner) fs.lchownSync(path, owner.uid, owner.gid);
-  if (mode !== undefined) fs.chmodSync(path, mode);
-  fs.lutimesSync(path, CANONICAL_TIMESTAMP, CANONICAL_TIMESTAMP);
+  if (owner) ignoring(NOT_KEPT, () => fs.lchownSync(path, owner.uid, owner.gid));
+  if (mode !== undefined) ignoring(NOT_KEPT, () => fs.chmodSync(path, mode));
+  ignoring(NOT_KEPT, () => fs.lutimesSync(path, CANONICAL_TIMESTAMP, CANONICAL_TIMESTAMP));
 }
 
 /**
@@ -72,7 +70,7 @@ export class TreeWriter implements TreeSink {
   /** Call once the hash has matched, and before publishing. */
   async finish(): Promise<void> {
     for (const path of this.#directories.toReversed()) this.#normalise(path, 0o755);
-    await mapUntilFailure(this.#files, SYNCS_AT_ONCE, async (path) => {
+    await mapUntilFailure(this.#files, filesAtOnce(), async (path) => {
       const fd = this.#at(path, (full) => fs.openSync(full, "r"));
       try {
         await fsync(fd);

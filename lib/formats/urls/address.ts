@@ -4,7 +4,7 @@ import { pathToFileURL } from "node:url";
 import { UsageError } from "../../base/errors.ts";
 import { printable, quote, withoutLogin, withoutQueryValues } from "../../base/text.ts";
 import type { Span } from "../../net/headers.ts";
-import { parseUrl } from "../../net/location.ts";
+import { isUrl, parseUrl } from "../../net/location.ts";
 import { httpUrlOf, parseEndpoint } from "../../net/s3/address.ts";
 
 export interface Address {
@@ -14,6 +14,8 @@ export interface Address {
   path?: string;
   slice?: Span;
   hasLogin: boolean;
+  /** Of a scheme that only other tracks download, such as cds://. Its entry can still be served. */
+  isForeign?: boolean;
   /** The text as a manifest or a message may have it. */
   recorded: string;
   /** The same, fit for a terminal. */
@@ -57,14 +59,21 @@ export function parseAddress(text: string, context: AddressSettings): Address {
     : URL.parse(location);
   const recorded = withoutLogin(context.keepQuery ? text : withoutQueryValues(text));
   const shown = printable(recorded);
-  if (!url || !/^https?:$/.test(url.protocol) || /^\s|\s$|[\t\r\n]/.test(text)) {
-    throw new UsageError(
-      `"${shown}" is not a URL that fetch takes: give http://, https://, file:///path or ` +
-        `s3://bucket/key, with no space or line end around it`,
-    );
+  if (/^\s|\s$|[\t\r\n]/.test(text)) throw notFetchable(shown);
+  if (isUrl(text) && !/^(https?|s3):/i.test(text)) {
+    const hasLogin = /^[^/]*\/\/[^/?]*@/.test(text);
+    return { url: new URL("foreign:"), hasLogin, isForeign: true, slice, recorded, shown };
   }
+  if (!url || !/^https?:$/.test(url.protocol)) throw notFetchable(shown);
   url.hash = "";
   return { url, slice, hasLogin: Boolean(url.username || url.password), recorded, shown };
+}
+
+export function notFetchable(shown: string): UsageError {
+  return new UsageError(
+    `"${shown}" is not a URL that fetch takes: give http://, https://, file:///path or ` +
+      `s3://bucket/key, with no space or line end around it`,
+  );
 }
 
 /** The other tracks paste the key into a URL, where "%20" is a space, and the cache is shared. */

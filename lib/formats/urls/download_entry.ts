@@ -11,7 +11,7 @@ import { Restart } from "../../net/resume.ts";
 import { SourcesFailedError } from "../../net/sources.ts";
 import type { Reply, SourceError } from "../../net/transport.ts";
 import { type ByteStream, sink } from "../../streams/bytes.ts";
-import { extensionOf } from "./address.ts";
+import { extensionOf, notFetchable } from "./address.ts";
 import type { Fetched, Job } from "./job.ts";
 import { type Found, lookUpUrl } from "./look_up.ts";
 import { formatManifest, type Manifest, SCHEMA } from "./manifest.ts";
@@ -56,9 +56,9 @@ export async function downloadEntry(job: Job, versionSeen: string | undefined): 
   return fetched;
 }
 
-/** For a URL that carries a credential: nothing of it is kept. */
+/** Nothing of it is kept, as befits a URL that carries a credential. */
 export function downloadUncached(job: Job): Promise<Content> {
-  return fill(job, () => "Check the URL and its login.", {
+  return fill(job, () => job.address.hasLogin ? "Check the URL and its login." : "Check the URL.", {
     lock: () => Promise.resolve(NO_LOCK),
     lookAgain: () => Promise.resolve(undefined),
     sources: () => sourcesOf(job),
@@ -72,7 +72,7 @@ export function downloadUncached(job: Job): Promise<Content> {
 }
 
 function sourcesOf({ address, mirrors, options }: Job): Wanted[] {
-  return [address, ...mirrors].map(({ url, slice }) => ({
+  return [address, ...mirrors].filter(({ isForeign }) => !isForeign).map(({ url, slice }) => ({
     url,
     pinned: options.sha256 !== undefined,
     span: slice ?? address.slice,
@@ -81,6 +81,10 @@ function sourcesOf({ address, mirrors, options }: Job): Wanted[] {
 }
 
 async function fill<T>(job: Job, advice: () => string, miss: Miss<Wanted, T>): Promise<T> {
+  const foreign = [...job.mirrors.length > 0 ? job.mirrors : [job.address]].find(({ isForeign }) =>
+    isForeign
+  );
+  if (foreign) throw notFetchable(foreign.shown);
   const failed = (lines: string, next: string): ContaError =>
     new ContaError(`cannot fetch ${job.address.shown}:${lines}\n${next}`);
   // As in the other tracks, a wrong checksum stops: the pin is likelier wrong than the host.

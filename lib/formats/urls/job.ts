@@ -2,6 +2,7 @@ import { UsageError } from "../../base/errors.ts";
 import { isHex, quote } from "../../base/text.ts";
 import type { Services } from "../../cache/services.ts";
 import type { Content } from "../../disk/content.ts";
+import type { AwsSettings } from "../../net/s3/access.ts";
 import { sha256Hex } from "../../streams/digests.ts";
 import { type Address, parseAddress } from "./address.ts";
 import type { Outcome } from "./ladder.ts";
@@ -30,7 +31,7 @@ export interface UrlSettings extends RootSettings {
   urlCacheOffline: boolean;
   revalidateFiles: boolean;
   s3Region: string;
-  aws: { endpoint?: string };
+  aws: AwsSettings;
 }
 
 /** One URL to fetch, with everything about it parsed. */

@@ -1,19 +1,16 @@
 // Stages a download for the URL cache, and judges what came.
 import { formatSize, withoutLogin } from "../../base/text.ts";
+import { leavingRoom } from "../../disk/room.ts";
 import type { StagedFile } from "../../disk/staging.ts";
-import { type Destination, diskError, freeBytesIn } from "../../disk/write.ts";
 import { ExplainedError, startsLikeHtml } from "../../net/diagnosis.ts";
 import { contentEncoding, contentLength } from "../../net/headers.ts";
 import type { Reply } from "../../net/transport.ts";
-import { type ByteStream, type Filter, observe } from "../../streams/bytes.ts";
+import type { ByteStream } from "../../streams/bytes.ts";
 import type { Digests } from "../../streams/digests.ts";
 import { hashStream } from "../../streams/tee.ts";
 import type { Job } from "./job.ts";
 
 export class ChecksumError extends ExplainedError {}
-
-/** The most that is left free for others. On a nearly full disk it is a tenth of what there is. */
-const RESERVE_BYTES = 1024 ** 3;
 
 export async function stageDownload(
   { options, address, reporter }: Job,
@@ -44,32 +41,6 @@ export async function stageDownload(
   }
   reporter.note(`fetched ${address.shown} (${formatSize(digests.size)})`);
   return digests;
-}
-
-/** No index says how long this body is, and it may have no end. */
-function leavingRoom(destination: Destination, statedSize: number | undefined): Filter {
-  const free = freeBytesIn(destination.folder);
-  const room = statedSize === undefined ? free - Math.min(RESERVE_BYTES, free / 10) : free;
-  let received = 0;
-  let checkedAt = 0;
-  return observe(({ length }) => {
-    received += length;
-    let isFull = Math.max(received, statedSize ?? 0) > room;
-    // Others write to the disk too.
-    if (statedSize === undefined && received - checkedAt > 1024 * 1024) {
-      checkedAt = received;
-      isFull ||= freeBytesIn(destination.folder) < free - room;
-    }
-    if (!isFull) return;
-    const cause = statedSize === undefined
-      ? `the download has not ended after ${
-        formatSize(received)
-      }, and was stopped before it filled the disk`
-      : `the download has ${formatSize(statedSize)}, and the disk ${
-        formatSize(free)
-      } of free space`;
-    throw diskError(destination, cause);
-  });
 }
 
 /** Some hosts label everything as HTML, so the label counts only for what starts with a tag. */

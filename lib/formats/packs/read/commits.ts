@@ -1,5 +1,5 @@
 // A vault's commits, and the check of who signed them and their indexes.
-import { ContaError, DataError } from "../../../base/errors.ts";
+import { ContaError, DataError, ignore } from "../../../base/errors.ts";
 import { isRecord, quote } from "../../../base/text.ts";
 import { canonicalJson } from "../format/canonical_json.ts";
 import type { Cipher } from "../format/cipher.ts";
@@ -13,7 +13,7 @@ import {
   PublicKeyFile,
 } from "../format/schemas.ts";
 import { importPublicKey, isSignedBy, type PublicKey } from "../format/signatures.ts";
-import type { VaultHost } from "./host.ts";
+import type { Chunk, VaultHost } from "./host.ts";
 import type { Listing } from "./listing.ts";
 import type { ObjectStore } from "./object_store.ts";
 import type { Trust } from "./trust.ts";
@@ -30,8 +30,21 @@ export function unsigned(value: unknown, ...fields: string[]): unknown {
     : value;
 }
 
+interface Loaded {
+  commit: Commit;
+  /** Undefined if it has no signature. */
+  signer?: string;
+}
+
+function unsignedError(what: string): SignatureError {
+  return new SignatureError(
+    `${what} is unsigned, so nothing shows who wrote it. sgit leaves some merges so: ` +
+      `if you trust everyone who can write to this host, give --allow-unsigned.`,
+  );
+}
+
 export class Commits {
-  readonly #loaded = new Map<string, Promise<{ commit: Commit; signer: string }>>();
+  readonly #loaded = new Map<string, Promise<Loaded>>();
   readonly #keys = new Map<string, Promise<PublicKey>>();
   #vouched: Promise<Set<string>> | undefined;
 
@@ -46,6 +59,10 @@ export class Commits {
   /** A commit whose signature holds and whose signer is accepted. */
   async get(id: string): Promise<Commit> {
     const { commit, signer } = await this.#load(id);
+    if (signer === undefined) {
+      if (this.trust.allowsUnsigned) return commit;
+      throw unsignedError(`the commit ${id}`);
+    }
     if (this.trust.accepts(signer)) {
       this.trust.include(signer);
       return commit;
@@ -57,7 +74,14 @@ export class Commits {
         .then((commits) => new Set(commits.keys()), () => new Set());
       if ((await this.#vouched).has(id)) return commit;
     }
-    throw this.unknownSigner(signer, `the commit ${id}`);
+    // Each sgit clone signs with its own key, so the advice names all of this history's at once.
+    const signers = new Set<string>();
+    await this.#reach(id, async (each) => {
+      const loaded = await this.#load(each);
+      if (loaded.signer) signers.add(loaded.signer);
+      return loaded.commit;
+    }).catch(ignore(ContaError));
+    throw this.unknownSigner(signer, `the commit ${id}`, signers);
   }
 
   /** `id` and its ancestors. The walk does not enter `boundary`, and ends once it meets it. */
@@ -83,7 +107,11 @@ export class Commits {
       new SignatureError(
         `${what} ${problem}, so the vault is refused. Tell its publisher: the host may have been tampered with.`,
       );
-    if (!keyId || !signature) throw refuse("has no signature");
+    // To a reader who allows that, an unsigned index is only a gap.
+    if (!signature) {
+      throw this.trust.allowsUnsigned ? new DataError(`${what} is unsigned`) : unsignedError(what);
+    }
+    if (!keyId) throw refuse("has a signature of no known key");
     const key = await this.#key(keyId).catch((error: unknown) => {
       throw error instanceof DataError
         ? refuse(`has a signature that cannot be checked (${error.message})`)
@@ -93,13 +121,21 @@ export class Commits {
     throw refuse("has a bad signature");
   }
 
-  unknownSigner(signer: string, what: string): SignatureError {
+  unknownSigner(signer: string, what: string, others: Iterable<string> = []): SignatureError {
+    const who = this.trust.named.length > 0
+      ? "a signer that --signer does not name"
+      : "a new signer at this address";
+    const line = [...new Set([...this.trust.signers, signer, ...others])].map((each) =>
+      `--signer ${each}`
+    ).join(" ");
     return new SignatureError(
-      this.trust.named.length > 0
-        ? `${what} is signed by ${signer}, a signer that --signer does not name`
-        : `${what} is signed by ${signer}, a new signer at this address. ` +
-          `If the publisher confirms that fingerprint, pass --signer for it and for each earlier signer.`,
+      `${what} is signed by ${signer}, ${who}. If the publisher confirms these fingerprints, give:\n  ${line}`,
     );
+  }
+
+  /** The ids of `head` and its ancestors, whoever signed them. */
+  async idsFrom(head: string): Promise<string[]> {
+    return [...(await this.#reach(head, async (id) => (await this.#load(id)).commit)).keys()];
   }
 
   async #reach(
@@ -121,7 +157,7 @@ export class Commits {
     return commits;
   }
 
-  #load(id: string): Promise<{ commit: Commit; signer: string }> {
+  #load(id: string): Promise<Loaded> {
     return this.#loaded.getOrInsertComputed(id, async () => {
       const what = `the commit ${id}`;
       await this.objects.locateCommit(id);
@@ -130,7 +166,10 @@ export class Commits {
       const stored = parseJson(bytes, what);
       const commit = { ...conform(CommitObject, stored, what), id };
       const { author_key_id: keyId, signature } = commit;
-      if (keyId || !signature) {
+      if (!signature) {
+        return { commit };
+      }
+      if (keyId) {
         const text = canonicalJson(unsigned(stored, "signature", "user_signature"), "utf-16");
         return { commit, signer: await this.signerOf(what, keyId, signature, [text]) };
       }
@@ -159,17 +198,21 @@ export class Commits {
   #key(keyId: string): Promise<PublicKey> {
     return this.#keys.getOrInsertComputed(keyId, async () => {
       const what = `the key ${quote(keyId)}`;
-      const file = this.listing.files.get(`bare/keys/${keyId}`);
-      if (!file || file.size > SMALL_FILE_LIMIT) {
-        throw new DataError(`${what} is not in manifest.json`);
-      }
-      return await this.host.verifying(file, async () => {
-        const envelope = await this.host.read(file, { start: 0, end: file.size });
+      const open = async (envelope: Chunk): Promise<PublicKey> => {
         const { pem } = decode(PublicKeyFile, await this.cipher.open(envelope, what), what);
         return await importPublicKey(pem).catch(() =>
           Promise.reject(new DataError(`${what} is not a P-256 key`))
         );
-      });
+      };
+      const path = `bare/keys/${keyId}`;
+      const file = this.listing.files.get(path);
+      if (!file || file.size > SMALL_FILE_LIMIT) {
+        return await open(await this.host.readUnlisted(path, SMALL_FILE_LIMIT));
+      }
+      return await this.host.verifying(
+        file,
+        async () => open(await this.host.read(file, { start: 0, end: file.size })),
+      );
     });
   }
 }

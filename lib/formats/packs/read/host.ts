@@ -67,6 +67,11 @@ export class VaultHost implements Disposable {
     );
   }
 
+  /** A file that no manifest lists, so that its size is unknown. */
+  readUnlisted(path: string, limit: number): Promise<Chunk> {
+    return this.#download(path, { limit }, (body) => collect(body));
+  }
+
   /** `keep` is for what leads to files, which a later command is likely to need again. */
   async read(file: ListedFile, span: Span, keep = true): Promise<Chunk> {
     if (span.start >= span.end || span.end > file.size) {

@@ -1,6 +1,8 @@
-// Finds objects in a vault's data packs, and checks each against its id.
+// Finds objects in a vault's data packs or loose beside them, and checks each against its id.
+import { mapUntilFailure } from "../../../base/concurrency.ts";
 import { DataError } from "../../../base/errors.ts";
 import { quote } from "../../../base/text.ts";
+import { filesAtOnce } from "../../../disk/limits.ts";
 import type { Span } from "../../../net/headers.ts";
 import {
   DATA_MEMBER_PREFIX,
@@ -10,7 +12,8 @@ import {
   type PackName,
 } from "../format/names.ts";
 import { localMember, readDirectory } from "../format/zip.ts";
-import type { Chunk, ListedFile, VaultHost } from "./host.ts";
+import { type Chunk, type ListedFile, MissingFileError, type VaultHost } from "./host.ts";
+import type { Listing } from "./listing.ts";
 
 export type Pack = PackName & ListedFile;
 
@@ -23,6 +26,8 @@ const OBJECT_LIMIT = 4 * FILE_LIMIT;
 
 /** Holds a commit with a message of some length. */
 const FIRST_LEAD_BYTES = 4096;
+/** Each is held in memory whole. */
+const LOOSE_AT_ONCE = 8;
 
 function idOfMember(name: string): string {
   const id = name.slice(DATA_MEMBER_PREFIX.length);
@@ -36,7 +41,8 @@ export class ObjectStore {
   /** Live packs first, since an archive may be dropped, and then the newest. */
   readonly #packs: Pack[];
 
-  constructor(private readonly host: VaultHost, packs: readonly Pack[]) {
+  constructor(private readonly host: VaultHost, private readonly listing: Listing) {
+    const packs = listing.dataPacks;
     const rank = ({ folder }: Pack): number => Number(folder === "archive");
     this.#packs = packs.toSorted((a, b) => rank(a) - rank(b) || b.epoch - a.epoch);
   }
@@ -50,8 +56,9 @@ export class ObjectStore {
     return this.#spans.has(id);
   }
 
-  /** Falls back on the central directories. */
-  async locate(id: string): Promise<PackSpan> {
+  /** Falls back on the central directories. Undefined if it is in no pack, and so may be loose. */
+  async locate(id: string): Promise<PackSpan | undefined> {
+    if (this.listing.files.has(DATA_MEMBER_PREFIX + id)) return this.#spans.get(id);
     let damage: unknown;
     for (const pack of this.#packs) {
       if (this.#spans.has(id)) break;
@@ -60,10 +67,7 @@ export class ObjectStore {
       if (span) this.#spans.set(id, { pack, ...span });
     }
     const place = this.#spans.get(id);
-    if (!place) {
-      throw damage ??
-        new DataError(`the object ${id} is in none of the packs that manifest.json lists`);
-    }
+    if (!place && damage) throw damage;
     return place;
   }
 
@@ -116,7 +120,17 @@ export class ObjectStore {
     use: (id: string, envelope: Chunk) => Promise<void>,
   ): Promise<void> {
     const wanted: (PackSpan & { id: string })[] = [];
-    for (const id of new Set(ids)) wanted.push({ id, ...await this.locate(id) });
+    const loose: string[] = [];
+    for (const id of new Set(ids)) {
+      const place = await this.locate(id);
+      if (place) wanted.push({ id, ...place });
+      else loose.push(id);
+    }
+    await mapUntilFailure(
+      loose,
+      filesAtOnce(LOOSE_AT_ONCE),
+      async (id) => use(id, await this.#readLoose(id)),
+    );
     for (const [pack, items] of Map.groupBy(wanted, ({ pack }) => pack)) {
       if (items.some(({ start, end }) => end - start > OBJECT_LIMIT)) {
         throw new DataError(`${pack.path}: an object is over 1 GiB`);
@@ -128,6 +142,19 @@ export class ObjectStore {
         await use(id, envelope);
       });
     }
+  }
+
+  async #readLoose(id: string): Promise<Chunk> {
+    const envelope = await this.host.readUnlisted(DATA_MEMBER_PREFIX + id, OBJECT_LIMIT).catch(
+      (cause: unknown) => {
+        if (!(cause instanceof MissingFileError)) throw cause;
+        throw new DataError(
+          `the object ${id} is in none of the packs that manifest.json lists, nor loose (${cause.message})`,
+        );
+      },
+    );
+    if (!await hasId(envelope, id)) throw new DataError(`the object ${id} does not match its id`);
+    return envelope;
   }
 
   /** Each of `ids` once, by id. */

@@ -25,6 +25,8 @@ export function parseFingerprint(text: string): string {
 }
 
 export class Trust {
+  /** From `--allow-unsigned`. It is never remembered. */
+  allowsUnsigned = false;
   readonly #seen = new Set<string>();
   #head: string | undefined;
 
@@ -66,6 +68,11 @@ export class Trust {
   accepts(fingerprint: string): boolean {
     const known = this.named.length > 0 ? this.named : this.memory?.signers;
     return !known || known.includes(fingerprint) || this.#seen.has(fingerprint);
+  }
+
+  /** Those that are accepted so far. */
+  get signers(): string[] {
+    return [...new Set([...this.named, ...this.memory?.signers ?? [], ...this.#seen])];
   }
 
   /** Accepts this signer, and has `save` remember it. */

@@ -1,4 +1,4 @@
-import { ContaError, UsageError } from "../../../base/errors.ts";
+import { ContaError, ignore, UsageError } from "../../../base/errors.ts";
 import type { Reporter } from "../../../base/reporter.ts";
 import { quote } from "../../../base/text.ts";
 import type { Services } from "../../../cache/services.ts";
@@ -23,6 +23,7 @@ export interface VaultOptions {
   self?: string;
   /** Read everything from the host, as `verify` must. */
   uncached?: boolean;
+  allowsUnsigned?: boolean;
 }
 
 export function wrongKey(where: string): ContaError {
@@ -47,7 +48,7 @@ export class Vault implements Disposable {
     private readonly headId: string,
     reporter: Reporter,
   ) {
-    this.objects = new ObjectStore(host, listing.dataPacks);
+    this.objects = new ObjectStore(host, listing);
     this.commits = new Commits(host, cipher, listing, this.objects, trust);
     this.contents = new Contents(this.objects, cipher);
     this.indexes = new PackIndexes(
@@ -68,14 +69,11 @@ export class Vault implements Disposable {
     const host = scope.use(new VaultHost(services, base, !options.uncached));
     const readListing = async (): Promise<Listing> => {
       const bytes = await host.readMutable("manifest.json", MANIFEST_LIMIT).catch(
-        (error: unknown) => {
-          if (!(error instanceof MissingFileError)) throw error;
-          throw new ContaError(
-            `there is no vault here: ${error.message}. Give the URL or folder that holds manifest.json.`,
-          );
-        },
+        ignore(MissingFileError),
       );
-      return new Listing(decode(Manifest, bytes, "manifest.json"));
+      return new Listing(
+        bytes ? decode(Manifest, bytes, "manifest.json") : await emptyManifest(host, cipher),
+      );
     };
     let listing = await readListing();
     const refPath = await cipher.refPath();
@@ -89,9 +87,12 @@ export class Vault implements Disposable {
       decode(Ref, await cipher.open(await host.readMutable(refPath, 4096), "the ref"), "the ref")
         .commit_id;
     // A push may have landed between the two reads.
-    if (!listing.dataPacks.some(({ commit }) => commit === head)) listing = await readListing();
+    const isBehind = listing.files.size > 0 &&
+      !listing.dataPacks.some(({ commit }) => commit === head);
+    if (isBehind) listing = await readListing();
 
     const trust = await Trust.load(services, base, refPath, options.signers);
+    trust.allowsUnsigned = options.allowsUnsigned ?? false;
     if (options.self) trust.include(options.self);
     scope.move();
     return new Vault(host, cipher, listing, trust, head, services.reporter);
@@ -99,7 +100,7 @@ export class Vault implements Disposable {
 
   /** The commit that `--at` names, or else the head, if it descends from the last one seen. */
   async select(at?: string): Promise<Commit> {
-    if (at !== undefined) return await this.commits.get(this.#fullId(at));
+    if (at !== undefined) return await this.commits.get(await this.#fullId(at));
     const { lastHead, path } = this.trust;
     const head = await this.commits.get(this.headId);
     if (lastHead && !await this.commits.descendsFrom(head.id, lastHead)) {
@@ -118,10 +119,11 @@ export class Vault implements Disposable {
     this.host[Symbol.dispose]();
   }
 
-  #fullId(text: string): string {
+  async #fullId(text: string): Promise<string> {
     const start = ID_PREFIX + text.trim().toLowerCase().replace(ID_PREFIX, "");
     const known = new Set([
       ...this.listing.manifest.commits,
+      ...this.listing.manifest.commits.length === 0 ? await this.commits.idsFrom(this.headId) : [],
       ...this.listing.dataPacks.map(({ commit }) => commit),
     ]);
     const matches = known.has(start) ? [start] : [...known].filter((id) => id.startsWith(start));
@@ -135,4 +137,29 @@ export class Vault implements Disposable {
       }, which is not the id, or the start, of one commit: see "conta pack log"`,
     );
   }
+}
+
+/** sgit pushes no manifest. Its objects are loose, so all can be found by walking from the ref. */
+async function emptyManifest(host: VaultHost, cipher: Cipher): Promise<Manifest> {
+  let missing: MissingFileError | undefined;
+  for (const layout of ["flat", "api-path"] as const) {
+    host.prefix = layout === "flat" ? "" : `api/vault/read/${cipher.vaultId}/`;
+    try {
+      await host.readMutable(await cipher.refPath(), 4096);
+      return {
+        schema: "sgit_published_v1",
+        vault_id: cipher.vaultId,
+        layout,
+        objects: [],
+        commits: [],
+      };
+    } catch (error) {
+      if (!(error instanceof MissingFileError)) throw error;
+      missing ??= error;
+    }
+  }
+  throw new ContaError(
+    `there is no vault here for this key: no manifest.json, and ${missing?.message}. ` +
+      `Give the location that holds bare/, and check the key.`,
+  );
 }

@@ -77,8 +77,11 @@ async function writeSnapshot(
   ]);
   const sized: { id: string; size: number }[] = [];
   for (const id of order) {
-    const { start, end } = await vault.objects.locate(id);
-    sized.push({ id, size: end - start });
+    const place = await vault.objects.locate(id);
+    const size = place
+      ? place.end - place.start
+      : vault.listing.files.get(DATA_MEMBER_PREFIX + id)?.size;
+    sized.push({ id, size: size ?? 0 });
   }
 
   await target.introduceSigner();

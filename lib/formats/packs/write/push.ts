@@ -157,7 +157,10 @@ async function writePacks(
   const located = new Map<string, Span & { pack: PackName }>(
     spans.entries().map(([id, span]) => [id, { pack, ...span }]),
   );
-  for (const id of blobIds) if (older && !located.has(id)) located.set(id, await older.locate(id));
+  for (const id of blobIds) {
+    const place = located.get(id) ?? await older?.locate(id);
+    if (place) located.set(id, place);
+  }
   const index = new IndexWriter(target, pack, (id) => located.get(id));
   await (older ? index.writeCommit(step, folders) : index.writeSnapshot([step], folders));
 }

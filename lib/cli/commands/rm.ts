@@ -1,0 +1,22 @@
+import { counted } from "../../base/text.ts";
+import { Edit } from "../../project/edit.ts";
+import { within } from "../../project/names.ts";
+import { removePins } from "../../project/remove.ts";
+import { IGNORE_FILE } from "../../worktree/ignored.ts";
+import type { Invocation } from "../command.ts";
+import { requireProject } from "../project_access.ts";
+
+export async function rm(call: Invocation): Promise<void> {
+  const { operands, flag, reporter } = call;
+  const project = await requireProject(call);
+  const { services, client } = call.connect(project);
+  using edit = await Edit.begin(project, services);
+  const names = await removePins(edit, client, operands, {
+    keep: flag("keep"),
+    force: flag("force"),
+  });
+  reporter.note(`unpinned ${flag("keep") ? "" : "and deleted "}${counted(names.length, "file")}`);
+  if (flag("keep") && names.some(within(project.settings.folders))) {
+    reporter.note(`"conta add" will pin what is kept again, unless ${IGNORE_FILE} names it`);
+  }
+}

@@ -1,0 +1,119 @@
+// The commands of a project, as part of the table in table.ts.
+import type { Command } from "./command.ts";
+import { ALLOW_HTML, ALLOW_SECRETS, json, KEEP_QUERY, LOCATION } from "./table_options.ts";
+
+export const PROJECT_COMMANDS: Command[] = [{
+  name: "add",
+  operands: ["[PATH]..."],
+  summary: "pin what is new or changed, and unpin what is gone",
+  details: "With no PATH, it looks in all the project's folders. A URL in its place needs -o.",
+  options: [
+    {
+      name: "output",
+      short: "o",
+      value: "PATH",
+      help: "download the URL to PATH, and pin it with its source",
+    },
+    { name: "sha256", value: "HASH", help: "require this content of the URL" },
+    KEEP_QUERY,
+    ALLOW_HTML,
+    ALLOW_SECRETS,
+  ],
+  example: "conta add data models",
+  load: async () => (await import("./commands/add.ts")).add,
+}, {
+  name: "status",
+  operands: [],
+  summary: "show modified, new, missing and unpushed files",
+  options: [json("the groups"), { name: "remote", help: "ask the store what it lacks" }],
+  example: "conta status",
+  load: async () => (await import("./commands/status.ts")).status,
+}, {
+  name: "push",
+  operands: [],
+  summary: "upload the pinned files that the store lacks",
+  details: LOCATION,
+  options: [{
+    name: "to",
+    value: "LOCATION",
+    help: "make a mirror there, fetching first what is not here",
+  }],
+  example: "conta push --to /media/stick/conta",
+  load: async () => (await import("./commands/push.ts")).push,
+}, {
+  name: "rm",
+  operands: ["<path>..."],
+  summary: "unpin files, and delete them",
+  options: [
+    { name: "keep", help: "only unpin" },
+    { name: "force", help: "also delete an edit, or the only copy" },
+  ],
+  example: "conta rm data/old",
+  load: async () => (await import("./commands/rm.ts")).rm,
+}, {
+  name: "ls",
+  operands: ["[PATH]..."],
+  summary: "list the pins",
+  options: [json("the pins"), {
+    name: "digest",
+    help: "print one hash of them, for a CI cache key",
+  }],
+  example: "conta ls --digest",
+  load: async () => (await import("./commands/ls.ts")).ls,
+}, {
+  name: "store add",
+  operands: ["<location>"],
+  summary: "name a place for the project's files",
+  details: `${LOCATION} Stores are read in order, and push writes to the first.`,
+  options: [
+    { name: "endpoint", value: "URL", help: "the S3 endpoint, if it is not AWS" },
+    { name: "region", value: "REGION", help: "the bucket's region" },
+    { name: "profile", value: "NAME", help: "the AWS profile to use, where it exists" },
+  ],
+  example: "conta store add s3://team-data/conta",
+  load: async () => (await import("./commands/store.ts")).add,
+}, {
+  name: "store list",
+  operands: [],
+  summary: "list the stores",
+  example: "conta store list",
+  load: async () => (await import("./commands/store.ts")).list,
+}, {
+  name: "store remove",
+  operands: ["<location>"],
+  summary: "stop using a store",
+  example: "conta store remove s3://team-data/conta",
+  load: async () => (await import("./commands/store.ts")).remove,
+}, {
+  name: "hooks install",
+  operands: [],
+  summary: "have git sync, upload and merge the pins",
+  example: "conta hooks install",
+  load: async () => (await import("./commands/hooks.ts")).install,
+}, {
+  name: "hooks remove",
+  operands: [],
+  summary: "undo hooks install",
+  example: "conta hooks remove",
+  load: async () => (await import("./commands/hooks.ts")).remove,
+}, {
+  name: "import lfs",
+  operands: [],
+  summary: "turn git-lfs files into pins",
+  details: "They leave git's index and .gitattributes. No history is rewritten.",
+  options: [ALLOW_SECRETS],
+  example: "conta import lfs",
+  load: async () => (await import("./commands/import.ts")).lfs,
+}, {
+  name: "import pooch",
+  operands: ["<registry>"],
+  summary: "turn a pooch registry into pins with URLs",
+  details: "Its names are taken as paths from the working directory.",
+  options: [{
+    name: "base-url",
+    value: "URL",
+    help: "where the files with no URL of their own are",
+  }, KEEP_QUERY],
+  example: "conta -C data import pooch ../registry.txt --base-url https://example.org/v1/",
+  load: async () => (await import("./commands/import.ts")).pooch,
+}];

@@ -1,0 +1,68 @@
+import { ContaError, UsageError } from "../base/errors.ts";
+import { quote, withoutQueryValues } from "../base/text.ts";
+import { downloadOnce } from "../client/download_once.ts";
+import { statIfAny } from "../disk/open_file.ts";
+import { admitFile } from "../formats/objects/admit.ts";
+import type { FetchOptions } from "../formats/urls/job.ts";
+import { WouldLoseWorkError } from "../worktree/errors.ts";
+import type { Connection } from "./connect.ts";
+import type { Edit } from "./edit.ts";
+import { LIST_FILE } from "./find.ts";
+import { trackedFiles } from "./git.ts";
+import { projectOutputs } from "./outputs.ts";
+import { isPinUrl } from "./pin_document.ts";
+
+/** `conta add URL -o PATH`: downloads a third party's file, and pins it with its source. */
+export async function addUrl(
+  edit: Edit,
+  { settings, client }: Connection,
+  url: string,
+  path: string,
+  options: FetchOptions,
+): Promise<string> {
+  const { project, list, services } = edit;
+  requirePublicUrl(url, options.keepQuery);
+  const name = project.nameOf(path);
+  if (name === "" || path.endsWith("/") || statIfAny(path)?.isDirectory()) {
+    throw new ContaError(`${quote(path)} is a folder: give the name of the file to write`);
+  }
+  if (trackedFiles(project.root).has(name)) {
+    throw new ContaError(`git tracks ${quote(path)}: name another path`);
+  }
+
+  using content = await downloadOnce(settings, services, url, options);
+  const file = { content: content.stream(), executable: false, size: content.digests.size };
+  const object = await admitFile(services.cache, file, (hash) => edit.markUnpushed(hash));
+  const reference = { kind: "sha256", hex: object.hash } as const;
+  list.set(name, reference, url);
+  if (list.nested().length === 0) {
+    const outputs = await projectOutputs(edit, client, false);
+    await outputs.put(reference, project.path(name), path).catch((error: unknown) => {
+      if (!(error instanceof WouldLoseWorkError)) throw error;
+      throw new ContaError(
+        `${quote(path)} holds other content, which could not be had again: move it away`,
+      );
+    });
+  }
+  edit.pin(name, object, url);
+  await edit.save();
+  return name;
+}
+
+/** The list is committed, so a URL in it must hold no secret. */
+export function requirePublicUrl(text: string, keepQuery = false): void {
+  const url = isPinUrl(text) ? URL.parse(text) : undefined;
+  if (!url) throw new UsageError(`${quote(text)} is not an http, https or s3 URL without spaces`);
+  if (url.username || url.password) {
+    throw new UsageError(
+      `the URL has a login, which ${LIST_FILE} would publish: put it in CONTA_AUTH_TOKENS`,
+    );
+  }
+  if (!keepQuery && withoutQueryValues(text) !== text) {
+    throw new UsageError(
+      `${
+        quote(text)
+      } has a query, which ${LIST_FILE} would publish: give --keep-query if it holds no secret`,
+    );
+  }
+}

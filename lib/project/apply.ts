@@ -1,0 +1,148 @@
+// `conta sync` in a project: brings the files in line with the list.
+import { lazy } from "../base/concurrency.ts";
+import { ContaError } from "../base/errors.ts";
+import type { Reporter } from "../base/reporter.ts";
+import { compareCodePoints, counted, quote } from "../base/text.ts";
+import { filesAtOnce } from "../disk/limits.ts";
+import { lstatIfAny } from "../disk/open_file.ts";
+import { WouldLoseWorkError } from "../worktree/errors.ts";
+import type { Connection } from "./connect.ts";
+import { PinFailures } from "./failures.ts";
+import { trackedFiles } from "./git.ts";
+import { warnOfCollisions } from "./names.ts";
+import { type Finding, remember, survey, type Workspace } from "./survey.ts";
+import type { WorkingCopy } from "./working_copy.ts";
+
+export interface ApplyOptions {
+  force?: boolean;
+  /** Patterns from `selectionOf`. */
+  only?: readonly string[];
+  /** As git does after a switch: apply the pins that changed, and leave other edits and deletions. */
+  onlyChanged?: boolean;
+}
+
+export interface Step extends Finding {
+  action: "remove" | "write" | "keep";
+}
+
+export const EDIT_ADVICE = '"conta add" keeps it, "conta sync --force" discards it';
+
+export async function planSync(
+  workspace: Workspace,
+  options: ApplyOptions,
+): Promise<{ findings: Finding[]; steps: Step[] }> {
+  const findings = await survey(workspace, await scopeOf(workspace, options));
+  const hasLeftovers = findings.some(({ state }) => state === "leftover");
+  // Another branch may keep the same file in git.
+  const tracked = hasLeftovers ? trackedFiles(workspace.project.root) : new Set();
+  const steps: Step[] = [];
+  for (const finding of findings) {
+    if (finding.state === "leftover" && tracked.has(finding.name)) finding.state = "released";
+    const { state } = finding;
+    if (state === "right" || state === "released") continue;
+    const action = state === "edited" && !options.force ? "keep" : "write";
+    steps.push({ ...finding, action: state === "leftover" ? "remove" : action });
+  }
+  return { findings, steps: steps.sort((a, b) => compareCodePoints(a.name, b.name)) };
+}
+
+async function scopeOf(
+  { list, copy }: Workspace,
+  { only = [], onlyChanged }: ApplyOptions,
+): Promise<(name: string) => boolean> {
+  const patterns = onlyChanged ? copy.only ?? [] : only;
+  const isSelected = patterns.length > 0
+    ? (await import("./selection.ts")).matcherFor(patterns)
+    : () => true;
+  if (!onlyChanged) return isSelected;
+  return (name) => {
+    const held = copy.held.get(name);
+    return held ? held.hash !== list.pins.get(name)?.reference.hex : isSelected(name);
+  };
+}
+
+/** Call with the project locked. One path's failure does not stop the rest. */
+export async function applyPins(
+  workspace: Workspace,
+  { client, settings }: Connection,
+  options: ApplyOptions,
+): Promise<{ written: number; removed: number }> {
+  const { project, list, copy, services: { cache, reporter } } = workspace;
+  const { findings, steps } = await planSync(workspace, options);
+  for (const { name, state, held, found } of findings) {
+    if (state !== "released" || !found || found.hash === held?.hash) continue;
+    reporter.warn(`kept ${quote(name)}, which is no longer pinned but was edited`);
+  }
+  remember(copy, findings);
+  rememberScope(copy, options);
+
+  const failures = new PinFailures();
+  const done = { written: 0, removed: 0 };
+  // Loaded on demand, since most runs find nothing to do.
+  const outputs = lazy(async () =>
+    (await import("./outputs.ts")).projectOutputs(workspace, client, options.force ?? false)
+  );
+
+  async function remove({ name }: Step): Promise<void> {
+    const { worktree } = await outputs();
+    if (!await worktree.remove(project.path(name))) {
+      throw new ContaError(
+        `is no longer pinned, but no store has it: "conta add" with its path keeps it, "conta sync --force" discards it`,
+      );
+    }
+    copy.held.delete(name);
+    done.removed++;
+  }
+  async function write({ name, pin, action, held }: Step): Promise<void> {
+    if (!pin || action === "keep") throw new ContaError(`was edited: ${EDIT_ADVICE}`);
+    const { reference } = pin;
+    const path = project.path(name);
+    await (await outputs()).replace({ ...reference, name }, path, { name, executable: false })
+      .catch((error: unknown) => {
+        if (!(error instanceof WouldLoseWorkError)) throw error;
+        const what = held
+          ? "holds content that no store has"
+          : "differs from its pin, or something is in its way";
+        throw new ContaError(`${what}: ${EDIT_ADVICE}`);
+      });
+    const isFolder = reference.kind === "object" && lstatIfAny(path)?.isDirectory();
+    const isFetched = !copy.unpushed.has(reference.hex) && !cache.isUnpushed(reference.hex);
+    copy.held.set(name, { hash: reference.hex, isFolder, isFetched });
+    done.written++;
+  }
+
+  try {
+    // Removals go first, since a file may become a folder, or change only its letter case.
+    const { remove: removals = [], write: writes = [], keep = [] } = Object.groupBy(
+      steps,
+      ({ action }) => action,
+    );
+    await failures.each(removals, 1, remove);
+    await failures.each([...keep, ...writes], filesAtOnce(4 * settings.jobs), write);
+  } finally {
+    await copy.save();
+    await copy.stamps.save((name) => list.pins.has(name));
+  }
+  if (done.written > 0) warnOfCollisions(list.pins.keys(), reporter);
+  failures.throwIfAny();
+  return done;
+}
+
+export function noteApplied(
+  { written, removed }: { written: number; removed: number },
+  reporter: Reporter,
+): void {
+  const parts = [
+    written > 0 && `wrote ${counted(written, "pinned file")}`,
+    removed > 0 &&
+    `removed ${counted(removed, "file")} that ${removed === 1 ? "is" : "are"} no longer pinned`,
+  ].filter(Boolean);
+  if (parts.length > 0) reporter.note(parts.join(", and "));
+}
+
+/** A copy that has only ever been synced in part stays partial when git brings new pins. */
+function rememberScope(copy: WorkingCopy, { only = [], onlyChanged }: ApplyOptions): void {
+  if (onlyChanged) return;
+  const isWhole = only.length === 0 || copy.only?.length === 0;
+  copy.only = isWhole ? [] : [...new Set([...copy.only ?? [], ...only])];
+}

@@ -1,0 +1,55 @@
+// Puts the settings and the project together. A hit by hash reads neither of the project's files.
+import { lazy } from "../base/concurrency.ts";
+import type { Reporter } from "../base/reporter.ts";
+import { createServices, type Services } from "../cache/services.ts";
+import { Client, type ClientSettings } from "../client/client.ts";
+import { BUILT_IN_ENTRY_POINTS } from "../client/entry_points.ts";
+import type { Origins } from "../client/origins.ts";
+import type { NetworkSettings } from "../net/network.ts";
+import type { StoreSettings } from "../net/s3/access.ts";
+import { findRoot } from "./find.ts";
+import type { Project } from "./project.ts";
+
+export interface ConnectSettings extends ClientSettings, NetworkSettings {
+  cache: string;
+  entryPoints: readonly string[];
+  objectRepositories: readonly string[];
+}
+
+export interface Connection {
+  settings: ConnectSettings;
+  services: Services;
+  client: Client;
+}
+
+export async function findProject(): Promise<Project | undefined> {
+  const root = findRoot();
+  return root === undefined ? undefined : (await import("./project.ts")).Project.open(root);
+}
+
+export function connect(
+  settings: ConnectSettings,
+  reporter: Reporter,
+  project: () => Promise<Project | undefined> = lazy(findProject),
+): Connection {
+  const stores = async (): Promise<StoreSettings[]> => (await project())?.settings.stores ?? [];
+  const services = createServices(settings, reporter, stores);
+  const origins = lazy(async () => originsOf(settings, await project()));
+  return { settings, services, client: new Client(settings, services, origins) };
+}
+
+/** `CONTA_OBJECTS` and `CONTA_INDEX` replace what the project says. */
+async function originsOf(
+  settings: ConnectSettings,
+  project: Project | undefined,
+): Promise<Origins> {
+  const { parseLocation } = await import("../net/location.ts");
+  const named = settings.objectRepositories.map((text) => parseLocation(text, "CONTA_OBJECTS"));
+  if (!project) return { repositories: named, entryPoints: settings.entryPoints };
+  const namesIndex = settings.entryPoints !== BUILT_IN_ENTRY_POINTS;
+  return {
+    repositories: named.length > 0 ? named : project.settings.stores.map(({ url }) => url),
+    entryPoints: namesIndex ? settings.entryPoints : project.settings.entryPoints,
+    sourceOf: (sha256) => project.sourceOf(sha256),
+  };
+}

@@ -1,0 +1,102 @@
+import { ContaError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
+import type { Services } from "../cache/services.ts";
+import { readTextIfAny } from "../disk/read.ts";
+import { replaceFiles } from "../disk/replace.ts";
+import type { CachedObject } from "../formats/objects/store.ts";
+import { LIST_FILE, SETTINGS_FILE } from "./find.ts";
+import { GITIGNORE, withIgnored } from "./gitignore.ts";
+import { foldersAbove, within } from "./names.ts";
+import type { PinDocument } from "./pin_document.ts";
+import type { Project } from "./project.ts";
+import { withFolders } from "./settings_edit.ts";
+import type { Workspace } from "./survey.ts";
+import { WorkingCopy } from "./working_copy.ts";
+
+/** A locked project, and the changes to its files that are not saved yet. */
+export class Edit implements Workspace, Disposable {
+  readonly list: PinDocument;
+  readonly copy: WorkingCopy;
+  #gitignore: { before: string; after: string } | undefined;
+
+  private constructor(
+    readonly project: Project,
+    readonly services: Services,
+    private readonly lock: Disposable,
+  ) {
+    project.reload();
+    this.list = project.readList();
+    this.copy = new WorkingCopy(project.root);
+  }
+
+  static async begin(project: Project, services: Services): Promise<Edit> {
+    using scope = new DisposableStack();
+    const edit = new Edit(
+      project,
+      services,
+      scope.use(await WorkingCopy.lock(project.root, services.reporter)),
+    );
+    scope.move();
+    return edit;
+  }
+
+  /** Has `status` and `add` look in these folders from now on, and git not. */
+  addFolders(folders: readonly string[]): void {
+    const { settings, settingsText } = this.project;
+    const isKnown = within(settings.folders);
+    const all = [...settings.folders, ...folders.filter((folder) => !isKnown(folder))];
+    this.project.editSettings(withFolders(settingsText, all));
+    this.editGitignore((text) => withIgnored(text, folders.map((folder) => `${folder}/`)));
+  }
+
+  editGitignore(change: (text: string) => string): void {
+    const before = this.#gitignore?.before ?? readTextIfAny(this.project.path(GITIGNORE)) ?? "";
+    this.#gitignore = { before, after: change(this.#gitignore?.after ?? before) };
+  }
+
+  /** For content that has just entered the cache from here. Call it before the content gets its name. */
+  markUnpushed(hash: string): void {
+    this.services.cache.markUnpushed(hash);
+    this.copy.unpushed.add(hash);
+  }
+
+  /** Pins what is at `name` now. */
+  pin(name: string, object: CachedObject, url?: string): void {
+    const isPlain = object.kind === "file" && !object.executable;
+    this.list.set(name, { kind: isPlain ? "sha256" : "object", hex: object.hash }, url);
+    this.copy.held.set(name, { hash: object.hash, isFolder: object.kind === "directory" });
+  }
+
+  /** The list goes after what hides its files from git, so that a kill leaves none in git's sight. */
+  async save(): Promise<void> {
+    const { project, list, copy } = this;
+    const [nested] = list.nested();
+    if (nested) {
+      throw new ContaError(
+        `${quote(nested[0])} lies under ${quote(nested[1])}, and both would be pinned: ` +
+          `run "conta sync", or unpin one with "conta rm --keep"`,
+      );
+    }
+    const isInFolder = within(project.settings.folders);
+    const lone = [...list.pins.keys()].filter((name) => !isInFolder(name)).sort();
+    const used = new Set([...list.pins.keys()].flatMap(foldersAbove));
+    const folders = project.settings.folders.filter((folder) =>
+      used.has(folder) || list.pins.has(folder)
+    );
+    this.editGitignore((text) =>
+      withIgnored(text, [...folders.map((name) => used.has(name) ? `${name}/` : name), ...lone])
+    );
+    const { before = "", after = "" } = this.#gitignore ?? {};
+    await replaceFiles([
+      [project.ownFile(SETTINGS_FILE), project.settingsText],
+      ...before === after ? [] : [[project.ownFile(GITIGNORE), after] as const],
+      [project.ownFile(LIST_FILE), list.format()],
+      ...copy.changes(),
+    ]);
+    await copy.stamps.save((name) => list.pins.has(name));
+  }
+
+  [Symbol.dispose](): void {
+    this.lock[Symbol.dispose]();
+  }
+}

@@ -1,0 +1,65 @@
+// What a project asks of git. It works without git too.
+import { spawnSync } from "node:child_process";
+import { dirname, join } from "node:path";
+import { causeOf, ContaError, ignoring } from "../base/errors.ts";
+import type { Reference } from "../client/reference.ts";
+import { statIfAny } from "../disk/open_file.ts";
+import { canonicalName } from "./names.ts";
+import { parsePinLine } from "./pin_line.ts";
+
+export function git(folder: string, args: readonly string[], input?: string): Buffer {
+  const { status, stdout, stderr, error } = spawnSync("git", args, {
+    cwd: folder,
+    input,
+    maxBuffer: Infinity,
+  });
+  if (error) throw new ContaError(`this needs git, which did not start: ${causeOf(error)}`);
+  if (status === 0) return stdout;
+  throw new GitError(`git ${args[0]} failed: ${stderr.toString().trim()}`);
+}
+
+export class GitError extends ContaError {}
+
+/** The output without its line end, or undefined if git says no. */
+export function gitIfAny(folder: string, ...args: string[]): string | undefined {
+  return ignoring(GitError, () => git(folder, args).toString().replace(/\n$/, ""));
+}
+
+export function gitNames(folder: string, args: readonly string[]): string[] {
+  return git(folder, args).toString().split("\0").filter(Boolean);
+}
+
+export function isInGit(folder: string): boolean {
+  if (statIfAny(join(folder, ".git"))) return true;
+  return dirname(folder) !== folder && isInGit(dirname(folder));
+}
+
+export function requireGit(folder: string): void {
+  if (!isInGit(folder)) {
+    throw new ContaError('this is not in a git repository: run "git init" first');
+  }
+}
+
+/** The files and submodules below `root` that git tracks. */
+export function trackedFiles(root: string): Set<string> {
+  return new Set(isInGit(root) ? gitNames(root, ["ls-files", "-z"]) : []);
+}
+
+/** The objects that the commits in `range` newly pin in the list at `path`, each with its name. */
+export function pinnedInCommits(
+  folder: string,
+  path: string,
+  range: readonly string[],
+): Map<string, Reference> {
+  const options = "--format= --patch --unified=0 --text --root --full-history --cc --no-color " +
+    "--no-ext-diff --no-textconv --no-renames --no-show-signature";
+  const patch = git(folder, ["log", ...options.split(" "), ...range, "--", `:(literal)${path}`]);
+  const pinned = new Map<string, Reference>();
+  // A merge marks with "++" what neither parent had.
+  for (const [, line] of patch.toString().matchAll(/^\+\+?([^+ #].*)$/gm)) {
+    const pin = ignoring(ContaError, () => parsePinLine(line));
+    if (!pin || pin.reference.kind === "sha1") continue;
+    pinned.getOrInsert(pin.reference.hex, { ...pin.reference, name: canonicalName(pin.name) });
+  }
+  return pinned;
+}

@@ -1,0 +1,35 @@
+// Keeps git from seeing pinned files: one line for each folder or lone file.
+import { newlineOf } from "../base/text.ts";
+import { foldersAbove } from "./names.ts";
+
+export const GITIGNORE = ".gitignore";
+
+/** A pattern for exactly this name. A line cannot hold a line end, so "?" stands for one. */
+export function literalPattern(name: string): string {
+  return `/${name.replace(/[\\*?[]| $/g, "\\$&").replace(/[\r\n]/g, "?")}`;
+}
+
+function linesOf(text: string): Set<string> {
+  return new Set(text.replace(/^\ufeff/, "").split(/\r?\n/));
+}
+
+/** `text` with a line for each of `names` that no line of that form covers yet. */
+export function withIgnored(text: string, names: Iterable<string>): string {
+  const lines = linesOf(text);
+  const added: string[] = [];
+  const has = (name: string): boolean => lines.has(literalPattern(name));
+  const hasFolder = (name: string): boolean => has(name) || lines.has(`${literalPattern(name)}/`);
+  for (const name of names) {
+    // A folder's name ends in "/".
+    if (has(name) || foldersAbove(name).some(hasFolder)) continue;
+    lines.add(literalPattern(name));
+    added.push(literalPattern(name) + newlineOf(text));
+  }
+  if (added.length === 0) return text;
+  return text.replace(/[^\n]$/, `$&${newlineOf(text)}`) + added.join("");
+}
+
+export function withoutIgnored(text: string, names: readonly string[]): string {
+  const patterns = new Set(names.map(literalPattern));
+  return text.split(/(?<=\n)/).filter((line) => !patterns.has(line.replace(/\r?\n$/, ""))).join("");
+}

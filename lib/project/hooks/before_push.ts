@@ -1,0 +1,46 @@
+import { join, resolve } from "node:path";
+import { readTextIfAny } from "../../disk/read.ts";
+import type { Connection } from "../connect.ts";
+import { LIST_FILE, SETTINGS_FILE } from "../find.ts";
+import { gitIfAny, pinnedInCommits } from "../git.ts";
+import { PinDocument } from "../pin_document.ts";
+import { Project } from "../project.ts";
+import { push, type Pushed, referencesIn, unpushedHashes } from "../push.ts";
+
+const NO_COMMIT = /^0+$/;
+
+/**
+ * Uploads what the commits being pushed pin. `input` has git's line for each ref, and `prefix` leads
+ * from the working directory, which is git's top, to the project.
+ */
+export async function beforePush(
+  prefix: string,
+  remote: string,
+  input: string,
+  open: (project: Project) => Connection,
+): Promise<Pushed[]> {
+  const results: Pushed[] = [];
+  for (const line of input.split("\n").filter(Boolean)) {
+    const [commit, , known] = line.split(" ").slice(-3);
+    if (NO_COMMIT.test(commit)) continue;
+    const fileIn = (name: string): string | undefined =>
+      gitIfAny(".", "cat-file", "blob", `${commit}:${prefix}${name}`);
+    // The commit's own settings, since those are what its readers will go by.
+    const settings = fileIn(SETTINGS_FILE) ?? readTextIfAny(join(prefix, SETTINGS_FILE));
+    if (settings === undefined) continue;
+    const project = new Project(resolve(prefix), settings);
+    const connection = open(project);
+    const list = PinDocument.parse(fileIn(LIST_FILE) ?? "");
+    project.useSourcesOf(list);
+
+    const range = ["--ignore-missing", commit, "--not", known, `--remotes=${remote}`];
+    const references = pinnedInCommits(".", prefix + LIST_FILE, range);
+    // These may have been committed and sent before the hook was there.
+    const unpushed = unpushedHashes(project, connection.services.cache);
+    for (const [hash, reference] of referencesIn(list)) {
+      if (unpushed.has(hash)) references.set(hash, reference);
+    }
+    if (references.size > 0) results.push(await push(project, connection, references));
+  }
+  return results;
+}

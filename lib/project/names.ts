@@ -1,0 +1,71 @@
+// A project's files go by their paths below its root, with "/" between folders.
+import { posix } from "node:path";
+import type { Reporter } from "../base/reporter.ts";
+import { firstFew, quote } from "../base/text.ts";
+import { escapeProblem, isGitFolderName } from "../worktree/names.ts";
+
+export const STATE_FOLDER = ".conta";
+
+const ESCAPES = {
+  absolute: "leaves the list's folder",
+  parent: "leaves the list's folder",
+  root: "names the list's folder itself",
+  nul: "has a NUL character",
+};
+
+/** Why a pin list may not write to `name`. The list may come from a stranger's pull request. */
+export function pinNameProblem(name: string): string | undefined {
+  const escape = escapeProblem(name);
+  if (escape) return ESCAPES[escape];
+  if (/git/i.test(name.replace(/\p{Cf}/gu, "")) && name.split("/").some(isGitFolderName)) {
+    return 'has a ".git" part';
+  }
+}
+
+export function projectNameProblem(name: string): string | undefined {
+  const isOwn = /^(\.conta(\/|$)|conta\.(toml|sha256)$)/i.test(canonicalName(name));
+  return pinNameProblem(name) ?? (isOwn ? "is one of the project's own files" : undefined);
+}
+
+/** Without "./", or a slash that is doubled or at the end. */
+export function canonicalName(name: string): string {
+  return /(^|\/)\.?(\/|$)/.test(name) ? posix.normalize(name).replace(/\/$/, "") : name;
+}
+
+/** Whether `name` is `folder` or lies in it. The root is "". */
+export function isAtOrBelow(name: string, folder: string): boolean {
+  return folder === "" || name === folder || name.startsWith(`${folder}/`);
+}
+
+/** The folders that hold `name`, outermost first. */
+export function foldersAbove(name: string): string[] {
+  const folders: string[] = [];
+  for (let at = name.indexOf("/"); at >= 0; at = name.indexOf("/", at + 1)) {
+    folders.push(name.slice(0, at));
+  }
+  return folders;
+}
+
+/** A test for being at or below any of `roots`, whose cost does not grow with their number. */
+export function within(roots: Iterable<string>): (name: string) => boolean {
+  const all = new Set(roots);
+  return (name) =>
+    all.has("") || all.has(name) || foldersAbove(name).some((folder) => all.has(folder));
+}
+
+/** Pairs of names that are one file on a disk that ignores letter case and Unicode form. */
+export function warnOfCollisions(names: Iterable<string>, reporter: Reporter): void {
+  const seen = new Map<string, string>();
+  const pairs: string[] = [];
+  for (const name of names) {
+    const first = seen.getOrInsert(
+      name.normalize().toLowerCase().replace(/[. ]+(?=\/|$)/g, ""),
+      name,
+    );
+    if (first !== name) pairs.push(`${quote(first)} and ${quote(name)}`);
+  }
+  if (pairs.length === 0) return;
+  reporter.warn(
+    `these pins would collide on macOS or Windows, so rename one of each:${firstFew(pairs)}`,
+  );
+}

@@ -1,0 +1,30 @@
+// `--only`: paths and globs, kept as gitignore patterns from the list's folder.
+import { posix } from "node:path";
+import ignoreRules from "ignore";
+import { ContaError } from "../base/errors.ts";
+import { quote } from "../base/text.ts";
+import { literalPattern } from "./gitignore.ts";
+import { canonicalName, isAtOrBelow } from "./names.ts";
+
+/** Each of `texts` starts from `folder`, and must match one of `names`. */
+export function selectionOf(
+  texts: readonly string[],
+  folder: string,
+  names: readonly string[],
+): string[] {
+  return texts.map((text) => {
+    const name = canonicalName(posix.join(folder, text)).replace(/^\.$/, "");
+    if (name === "") return "*";
+    if (names.some((each) => isAtOrBelow(each, name))) return literalPattern(name);
+    // As in git, a glob with no slash matches at any depth.
+    const isBare = /[*?[]/.test(text) && !text.includes("/");
+    const pattern = `/${isBare ? posix.join(folder, "**", text) : name}`;
+    if (names.some(matcherFor([pattern]))) return pattern;
+    throw new ContaError(`--only ${quote(text)} matches no pin`);
+  });
+}
+
+export function matcherFor(patterns: readonly string[]): (name: string) => boolean {
+  const rules = ignoreRules({ ignorecase: false, allowRelativePaths: true }).add(patterns);
+  return (name) => rules.ignores(name);
+}

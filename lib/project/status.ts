@@ -1,0 +1,55 @@
+import { DiskError, ignoring } from "../base/errors.ts";
+import { compareCodePoints } from "../base/text.ts";
+import { namesIn } from "../disk/open_file.ts";
+import { candidatesIn } from "./candidates.ts";
+import { trackedFiles } from "./git.ts";
+import { within } from "./names.ts";
+import { type State, survey, type Workspace } from "./survey.ts";
+import { prepareStateFolder } from "./working_copy.ts";
+
+export interface Status {
+  modified: string[];
+  new: string[];
+  missing: string[];
+  /** Untouched files whose pin has changed, and those that have none any more. */
+  outdated: string[];
+  leftover: string[];
+  unpushed: string[];
+}
+
+/** `lacks` asks the store. Without it, what was added on this machine and not pushed is named. */
+export async function statusOf(
+  workspace: Workspace,
+  lacks?: (hashes: readonly string[]) => Promise<Set<string>>,
+): Promise<Status> {
+  const { project, list, copy, services: { cache } } = workspace;
+  const findings = await survey(workspace);
+  const inState = (...states: State[]): string[] =>
+    findings.filter(({ state }) => states.includes(state)).map(({ name }) => name);
+
+  const accounted = new Set(
+    findings.filter(({ found, state }) => found && state !== "released").map(({ name }) => name),
+  );
+  const unpinned = candidatesIn(workspace, project.settings.folders, (name) => accounted.has(name))
+    .filter(({ stats }) => stats.isFile()).map(({ name }) => name);
+  const leftover = inState("leftover");
+  const isTracked = within(unpinned.length + leftover.length > 0 ? trackedFiles(project.root) : []);
+
+  const unpushed = lacks
+    ? await lacks([...new Set(list.pins.values().map(({ reference }) => reference.hex))])
+    : copy.unpushed.union(new Set(namesIn(cache.path("unpushed"))));
+  if (copy.stamps.hasChanged && ignoring(DiskError, () => prepareStateFolder(project.root))) {
+    await copy.stamps.save((name) => list.pins.has(name) || copy.held.has(name));
+  }
+  const sorted = (names: string[]): string[] => names.sort(compareCodePoints);
+  return {
+    modified: sorted(inState("edited", "different")),
+    new: sorted(unpinned.filter((name) => !isTracked(name))),
+    missing: sorted(inState("missing", "deleted")),
+    outdated: sorted(inState("outdated")),
+    leftover: sorted(leftover.filter((name) => !isTracked(name))),
+    unpushed: sorted(
+      [...list.pins].filter(([, pin]) => unpushed.has(pin.reference.hex)).map(([name]) => name),
+    ),
+  };
+}
