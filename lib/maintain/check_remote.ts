@@ -1,7 +1,9 @@
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { mapAll } from "../base/concurrency.ts";
 import type { Findings } from "../base/findings.ts";
 import { printable } from "../base/text.ts";
-import { fillTemplate } from "../formats/index/published.ts";
+import { fillTemplate, INDEX_LOCATION } from "../formats/index/published.ts";
 import { statusFailure } from "../net/diagnosis.ts";
 import { contentEncoding, totalOf } from "../net/headers.ts";
 import { hostOf, showUrl } from "../net/location.ts";
@@ -47,11 +49,18 @@ export async function checkRemote(
 
 function advertisedCopies({ versions, shards }: Repository, findings: Findings): Advertised[] {
   const copies = new Map<string, Advertised>();
-  for (const [id, row] of versions.flatMap(({ table }) => [...table])) {
+  const rows = versions.flatMap(({ table, folder }) =>
+    Array.from(table, ([id, row]) => ({ id, row, folder }))
+  );
+  for (const { id, row, folder } of rows) {
     for (const record of shards.get(id)?.values() ?? []) {
       const where = `${printable(shardPath(id))}: entry ${record.sha1}`;
       for (const [format, size] of record.size) {
-        const url = fillTemplate(String(row.get("url")), record);
+        const url = fillTemplate(
+          String(row.get("url")),
+          record,
+          pathToFileURL(join(folder, INDEX_LOCATION)),
+        );
         if (!url) {
           findings.problems.add(
             `${where}: its shard's "url" is not an http(s), s3 or file template`,

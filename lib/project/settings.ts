@@ -135,6 +135,6 @@ function lineOf(text: string, key: string, nthStore: number | undefined): number
   const lines = text.split("\n");
   const headers = [...lines.keys()].filter((at) => /^\s*\[\[\s*store\s*\]\]/.test(lines[at]));
   const from = nthStore === undefined ? 0 : headers[nthStore] ?? 0;
-  const names = new RegExp(`^[\\s["']*${RegExp.escape(key)}["']?\\s*[=.\\]]`);
-  return Math.max(from, lines.findIndex((line, at) => at >= from && names.test(line))) + 1;
+  const keyOf = (line: string): string | undefined => /^[\s["']*([^\s"'=.\]]*)/.exec(line)?.[1];
+  return Math.max(from, lines.findIndex((line, at) => at >= from && keyOf(line) === key)) + 1;
 }

@@ -17,3 +17,8 @@ export function isSafeName(name: string): boolean {
 export function isGitFolderName(name: string): boolean {
   return /^\.git[. ]*$/i.test(name.replace(/\p{Cf}/gu, ""));
 }
+
+/** Windows opens a device for these, whatever their extension. */
+export function isDeviceName(name: string): boolean {
+  return /^(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)/i.test(name);
+}

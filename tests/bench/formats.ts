@@ -1,17 +1,17 @@
 // Objects and the URL cache.
 import { blob } from "../support/blobs.ts";
 import { settle } from "../support/world.ts";
-import { CONTAS, formatMs, median, MIB, modelData, type Rig, row, table } from "./rig.ts";
+import { CONTAS, formatMs, median, MIB, models, type Rig, row, table } from "./rig.ts";
 
 export async function formats(rig: Rig): Promise<void> {
-  const data = modelData(200 * MIB, "tree");
+  const data = models(200 * MIB);
   const size = Math.floor(data.length / 5000);
   for (let at = 0; at < 5000; at++) {
     rig.write(`tree/${at % 50}/${at}`, data.subarray(at * size, (at + 1) * size));
   }
   const object = (await rig.ok("object put www/objects tree")).out.trim();
   await rig.sh("tar -c -C tree . | zstd -q -9 -o www/tree.tar.zst");
-  table("Case", "Peer", "Executable / peer", "Deno / peer", "Target");
+  table("Case", "Peer", "Bun / peer", "Deno / peer", "Target");
   await rig.compare("cold `path object:`, 200 MiB in 5,000 files", "1.25", {
     command:
       `curl -s ${rig.url}/tree.tar.zst | zstd -d | tar -x -C out; find out -type f -exec sha256sum {} +`,

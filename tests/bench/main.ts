@@ -7,9 +7,23 @@ import { Rig } from "./rig.ts";
 import { memory, scale } from "./scale.ts";
 import { soak } from "./soak.ts";
 import { speed } from "./speed.ts";
+import { team } from "./team.ts";
 
-const SECTIONS = new Map(Object.entries({ speed, formats, scale, memory, packs, soak }));
-const missing = ["nginx", "curl", "aria2c", "pigz", "openssl", "zstd", "unzip", "time"].filter((
+const SECTIONS = new Map(Object.entries({ team, speed, formats, scale, memory, packs, soak }));
+const missing = [
+  "nginx",
+  "curl",
+  "aria2c",
+  "pigz",
+  "openssl",
+  "zstd",
+  "unzip",
+  "time",
+  "git-lfs",
+  "dvc",
+  "s5cmd",
+  "weed",
+].filter((
   name,
 ) => !which(name));
 const unknown = Deno.args.filter((name) => !SECTIONS.has(name));

@@ -104,6 +104,6 @@ export async function packs(rig: Rig): Promise<void> {
       `${(await bytesIn("www/vault/bare/packs/indexes/snapshots") / MIB).toFixed(1)} MiB`,
     );
   }
-  table("Packs", "Executable", "Deno", "Target");
+  table("Packs", "Bun", "Deno", "Target");
   for (const [key, values] of results) row(key.split("|")[0], ...values, key.split("|")[1]);
 }

@@ -1,34 +1,37 @@
 // What the benchmarks share: nginx on loopback, data like the real blobs, and a stopwatch.
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
-import { noise, sha256 } from "../support/blobs.ts";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { sha256 } from "../support/blobs.ts";
 import { freePort, listening } from "../support/servers.ts";
-import { PROJECT, RUNTIMES, World } from "../support/world.ts";
+import { CONFORMANCE, PROJECT, RUNTIMES, World } from "../support/world.ts";
 
 export const MIB = 1024 * 1024;
 export const EXECUTABLE = Deno.env.get("CONTA_BIN") ?? `${PROJECT}/dist/conta`;
-/** As shell words. The executable comes first in every table. */
+/** As shell words. Bun's build comes first in every table. */
 export const CONTAS = [EXECUTABLE, RUNTIMES.deno.join(" ")];
 
-const ROUNDS = Number(Deno.env.get("BENCH_ROUNDS") ?? 21);
+export const ROUNDS = Number(Deno.env.get("BENCH_ROUNDS") ?? 11);
+/** Only the rows whose names match are run. */
+const ONLY = new RegExp(Deno.env.get("BENCH_ONLY") ?? "");
 
-/** Like a glTF binary: textures that do not compress, between vertices and indices that do. */
-export function modelData(size: number, seed: string): Buffer {
-  const data = noise(size, seed);
-  const SECTION = 256 * 1024;
-  for (let start = 0; start < size; start += SECTION) {
-    const kind = start / SECTION % 10;
-    for (
-      let at = start, value = 1;
-      kind >= 5 && at + 4 <= Math.min(size, start + SECTION);
-      at += 4
-    ) {
-      const random = data.readUInt32LE(at);
-      if (kind < 8) data.writeFloatLE(value += (random % 2001 - 1000) / 4096, at);
-      else data.writeUInt32LE((value += random & 1) + (random >>> 29), at);
-    }
+/**
+ * The two real models of the conformance data, repeated. Each repeat has a number added to its
+ * bytes, so that it compresses like the first and zstd cannot see that it is one.
+ */
+export function models(size: number): Buffer {
+  const folder = `${CONFORMANCE}/conta-blobs/data`;
+  const both = Buffer.concat(
+    readdirSync(folder).sort().map((name) => readFileSync(`${folder}/${name}`)),
+  );
+  const data = Buffer.alloc(size, both);
+  for (let start = 0, nth = 0; start < size; start += both.length, nth++) {
+    for (let at = start; at < Math.min(size, start + both.length); at++) data[at] += nth;
   }
   return data;
+}
+
+export function isWanted(...rows: string[]): boolean {
+  return rows.some((name) => ONLY.test(name));
 }
 
 export function median(values: readonly number[]): number {
@@ -137,6 +140,7 @@ export class Rig extends World {
     ours: (conta: string) => Contestant,
     rounds = ROUNDS,
   ): Promise<void> {
+    if (!isWanted(name)) return;
     const [theirs, ...own] = await this.race([peer, ...CONTAS.map(ours)], rounds);
     const cells = own.map((times) =>
       `${median(times.map((ms, at) => ms / theirs[at])).toFixed(2)} (${formatMs(median(times))})`

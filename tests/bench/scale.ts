@@ -1,13 +1,16 @@
 // Ten times the entries, and ten times the bytes.
 import { blob, sha256 } from "../support/blobs.ts";
+import { startSeaweed, webdav } from "../support/servers.ts";
+import { WRITER } from "../support/vaults.ts";
 import { settle } from "../support/world.ts";
 import {
   CONTAS,
   type Contestant,
   formatMs,
+  isWanted,
   median,
   MIB,
-  modelData,
+  models,
   type Rig,
   row,
   table,
@@ -55,7 +58,7 @@ export async function scale(rig: Rig): Promise<void> {
     ],
     ["hit", "1", (conta, count) => ({ ...lookup(conta, count), repeat: 20 })],
   ];
-  table("100,000 entries / 10,000", "Executable", "Deno", "Target");
+  table("100,000 entries / 10,000", "Bun", "Deno", "Target");
   for (const [name, target, contestant] of cases) {
     if (name === "hit") await settle();
     const cells: string[] = [];
@@ -70,7 +73,7 @@ export async function scale(rig: Rig): Promise<void> {
 }
 
 export async function memory(rig: Rig): Promise<void> {
-  rig.write("part", modelData(128 * MIB, "part"));
+  rig.write("part", models(128 * MIB));
   await rig.sh("for i in {1..16}; do cat part; done > huge; truncate -s 2G zeros");
   const [hash, zeros] = (await rig.sh("openssl dgst -sha256 -r huge zeros")).out.split("\n").map((
     line,
@@ -80,6 +83,8 @@ export async function memory(rig: Rig): Promise<void> {
   await rig.publish("zeros", "", rig.path("zeros"));
   const object = (await rig.ok("object put www/objects huge")).out.trim();
   const same = "| cmp - huge";
+  Object.assign(rig.env, WRITER, { AWS_ENDPOINT_URL: await startSeaweed(rig) });
+  const dav = await webdav(rig);
   const cases: [
     name: string,
     prepare: string,
@@ -123,19 +128,34 @@ export async function memory(rig: Rig): Promise<void> {
     ],
     ["`object put`", "rm -rf repository", (conta) => `${conta} object put repository huge`],
     [
+      "`object put` to S3",
+      "echo $EPOCHREALTIME > prefix",
+      (conta) => `${conta} object put s3://team-data/$(cat prefix) huge`,
+    ],
+    [
+      "`upload` to S3",
+      "echo $EPOCHREALTIME > prefix",
+      (conta) => `${conta} upload www/huge-slow s3://team-data/$(cat prefix)`,
+    ],
+    [
+      "`upload` to WebDAV",
+      "echo $EPOCHREALTIME > prefix",
+      (conta) => `${conta} upload www/huge-slow ${dav}/$(cat prefix)`,
+    ],
+    [
       "cold `get object:`",
       "rm -rf cache",
       (conta) => `env CONTA_OBJECTS=${rig.url}/objects ${conta} get ${object}`,
       same,
     ],
   ];
-  table("Peak MiB for 2 GiB", "Executable", "Deno", "Target");
-  for (const [name, prepare, command, after] of cases) {
+  table("Peak MiB for 2 GiB", "Bun", "Deno", "Target");
+  for (const [name, prepare, command, after] of cases.filter(([name]) => isWanted(name))) {
     const peaks: number[] = [];
     for (const conta of CONTAS) {
       await rig.sh(prepare);
       peaks.push(await rig.peakMemory(command(conta), after));
     }
-    row(name, ...peaks, name.includes("object") ? "192" : "128; Deno 192");
+    row(name, ...peaks, /object|upload/.test(name) ? "192" : "128; Deno 192");
   }
 }

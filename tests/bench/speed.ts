@@ -1,13 +1,15 @@
 // conta against the pipelines that do the same job.
+import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { blob } from "../support/blobs.ts";
-import { settle } from "../support/world.ts";
-import { type Contestant, MIB, modelData, type Rig, table } from "./rig.ts";
+import { PROJECT, settle } from "../support/world.ts";
+import { type Contestant, EXECUTABLE, MIB, models, type Rig, table } from "./rig.ts";
 
 export async function speed(rig: Rig): Promise<void> {
-  const { sha1, sha256, bytes } = blob("big", modelData(200 * MIB, "big"));
+  const { sha1, sha256, bytes } = blob("big", models(200 * MIB));
   const big = rig.write("big", bytes);
-  const [raw, gzip, capped] = [
+  const [zstd, raw, gzip, capped] = [
+    await rig.publish("zstd", "", big, "--no-gzip --zstd"),
     await rig.publish("raw", "", big, "--no-gzip"),
     await rig.publish("gzip", "", big),
     await rig.publish("slow", "/capped", big, "--no-gzip"),
@@ -17,7 +19,7 @@ export async function speed(rig: Rig): Promise<void> {
       (rig.stat(`www/gzip/data/${sha1}.gz`).size / bytes.length).toFixed(2)
     } of its size.`,
   );
-  table("Case", "Peer", "Executable / peer", "Deno / peer", "Target");
+  table("Case", "Peer", "Bun / peer", "Deno / peer", "Target");
 
   const prepare = "rm -rf cache file";
   const coldPath = (index: string, fetches: RegExp) => (conta: string): Contestant => ({
@@ -36,18 +38,35 @@ export async function speed(rig: Rig): Promise<void> {
   const inflating = pipeline(`curl -s ${rig.url}/gzip/data/${sha1}.gz | pigz -d`);
   await rig.compare(
     "cold `path`, 200 MiB raw",
-    "0.8",
+    "0.75 / 0.95",
     pipeline(`curl -s ${rawUrl}`),
     coldPath(raw, RAW),
   );
-  await rig.compare("cold `path`, 200 MiB from gzip", "0.55", inflating, coldPath(gzip, GZIP));
-  await rig.compare("cold `get > file`, 200 MiB from gzip", "0.75", inflating, (conta) => ({
+  await rig.compare("cold `path`, 200 MiB from gzip", "0.7 / 1.0", inflating, coldPath(gzip, GZIP));
+  await rig.compare("cold `get > file`, 200 MiB from gzip", "0.8 / 1.15", inflating, (conta) => ({
     command: `CONTA_INDEX=${gzip} ${conta} get ${sha256} > file`,
     prepare,
     check: "cmp file big",
     fetches: GZIP,
   }));
-  await rig.compare("cold `path`, 200 MiB at 20 MB/s a connection", "0.9", {
+  await rig.compare(
+    "cold `path`, 200 MiB from zstd",
+    "0.5 / 0.6",
+    inflating,
+    coldPath(zstd, /\.zst$/),
+  );
+  rig.write(
+    "library.ts",
+    `import { resolve } from "${PROJECT}/lib/mod.ts";\nconsole.log(await resolve("${sha256}"));\n`,
+  );
+  const bun = execFileSync("npx", ["-y", "bun@1.5.0", "-p", "process.execPath"]).toString().trim();
+  await rig.compare("cold `resolve()` of the library, from gzip", "", inflating, (conta) => ({
+    ...coldPath(gzip, GZIP)(conta),
+    command: `CONTA_INDEX=${gzip} ${
+      conta === EXECUTABLE ? bun : `${Deno.execPath()} run -A`
+    } library.ts`,
+  }));
+  await rig.compare("cold `path`, 200 MiB at 20 MB/s a connection", "0.5 / 0.6", {
     command:
       `aria2c -q -x8 -s8 -k1M --checksum=sha-256=${sha256} -o file ${rig.url}/capped/slow/data/${sha1}`,
     prepare,
@@ -56,7 +75,7 @@ export async function speed(rig: Rig): Promise<void> {
 
   const small = Array.from(
     { length: 200 },
-    (_, at) => blob(`small/${at}`, modelData(100 * 1024, `${at}`)),
+    (_, at) => blob(`small/${at}`, bytes.subarray(at * 102_400, (at + 1) * 102_400)),
   );
   for (const each of small) rig.write(each.name, each.bytes);
   const far = await rig.publish("many", "/far", rig.path("small"), "--no-gzip");
@@ -65,7 +84,7 @@ export async function speed(rig: Rig): Promise<void> {
     small.map(({ sha1 }) => `url=${rig.url}/far/many/data/${sha1}\noutput=file/${sha1}\n`).join(""),
   );
   rig.write("sums", small.map(({ sha1, sha256 }) => `${sha256}  file/${sha1}\n`).join(""));
-  await rig.compare("cold `path`, 200 blobs of 100 KiB, 30 ms a response", "0.95", {
+  await rig.compare("cold `path`, 200 blobs of 100 KiB, 30 ms a response", "0.95 / 1.1", {
     command: "curl -s --parallel --parallel-max 16 -K curl.conf; sha256sum --quiet -c sums",
     prepare: `${prepare}; mkdir file`,
   }, (conta) => ({
@@ -83,7 +102,7 @@ export async function speed(rig: Rig): Promise<void> {
   const python = existsSync("/usr/bin/python3") ? "/usr/bin/python3" : "python3";
   await rig.compare(
     "warm `path`",
-    "0.15",
+    "0.15 / 0.75",
     {
       command: `${python} -c 'import urllib.request, hashlib, gzip, json'`,
       repeat: 10,
@@ -101,7 +120,7 @@ export async function speed(rig: Rig): Promise<void> {
   });
   await rig.compare(
     "warm `get > file`, 200 MiB plain",
-    "1.25",
+    "1.1 / 1.6",
     copying(`cat cache/${sha1}`),
     (conta) => copying(`${conta} get ${sha256}`),
   );
@@ -109,7 +128,7 @@ export async function speed(rig: Rig): Promise<void> {
   for (let at = 0; at < 8; at++) {
     rig.write(`parts/${at}`, bytes.subarray(at * 25 * MIB, (at + 1) * 25 * MIB));
   }
-  await rig.compare("`ingest`, 8 files of 25 MiB", "0.35", {
+  await rig.compare("`ingest`, 8 files of 25 MiB", "0.5 / 1.0", {
     command: "pigz -9 -k parts/?; sha1sum parts/?; sha256sum parts/?",
     prepare: "rm -f parts/*.gz",
   }, (conta) => ({

@@ -25,7 +25,7 @@ e2e("wrong usage exits 2 and says what was probably meant", async (w) => {
       ["gte x", /Did you mean "get"/],
       ["cache purne", /Did you mean "cache prune"/],
       ["prune", /Did you mean "cache prune"/],
-      [hash, /Did you mean "get abab/],
+      [`${hash}0`, /is not a command/],
       ["sync --chekc", /Did you mean "--check"/],
       ["get", /needs <ref>/],
       [["get", ""], /empty argument/],

@@ -102,6 +102,18 @@ e2e("a certificate for another host is refused", async (w) => {
   });
 }, ["openssl"]);
 
+e2e("SSL_CERT_DIR is used, and a missing SSL_CERT_FILE fails only https, by name", async (w) => {
+  const missing = { SSL_CERT_FILE: w.path("missing.pem") };
+  w.store([a]);
+  await w.gets(a, { env: missing });
+  await tlsHost(w);
+  await w.sh("rm -r cache; mkdir certs; cp ca.pem certs");
+  await w.fails(`get ${a.sha256}`, 1, /SSL_CERT_FILE is .*missing\.pem", which is missing/, {
+    env: missing,
+  });
+  await w.gets(a, { env: { SSL_CERT_DIR: `${w.path("none")}:${w.path("certs")}` } });
+}, ["openssl"]);
+
 e2e("the system's CA store is used", async (w) => {
   await tlsHost(w);
   const swap = 'mount --bind ca.pem /etc/ssl/certs/ca-certificates.crt && exec "$@"';
@@ -132,6 +144,7 @@ e2e("HTTP_PROXY is used, in either letter case, unless NO_PROXY names the host",
     [{ HTTP_PROXY: url, NO_PROXY: "*" }, 0],
     [{ HTTP_PROXY: url, NO_PROXY: "other.invalid, 127.0.0.1" }, 0],
     [{ HTTP_PROXY: url, no_proxy: data.authority }, 0],
+    [{ HTTP_PROXY: url, NO_PROXY: "10.0.0.0/8,127.0.0.0/8" }, 0],
   ];
   for (const [env, expected] of cases) {
     w.remove("cache");

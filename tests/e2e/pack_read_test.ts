@@ -208,13 +208,13 @@ e2e("a bad or missing signature is refused, on an index and on a commit", async 
   forger.editIndex(index, (header) => header.generation++, false);
   await w.fails("pack ls vault", 1, /the index .* has a bad signature/);
   forger.editIndex(index, (header) => header.signature = null);
-  await w.fails("pack ls vault", 1, /the index .* has no signature/);
+  await w.fails("pack ls vault", 1, /the index .* is unsigned/);
   await forger.commit(
     [ids[1]],
     { x: "x" },
     (fields) => JSON.stringify({ ...fields, signature: null }),
   );
-  await w.fails("pack cat vault x", 1, /the commit .* has no signature/);
+  await w.fails("pack cat vault x", 1, /the commit .* is unsigned/);
   await forger.commit(
     [ids[1]],
     { x: "x" },

@@ -66,19 +66,19 @@ e2e(
 );
 
 e2e(
-  "the first index replaces the cached one even if smaller; a later one only if it has the blob",
+  "a smaller index does not replace the cached one, and a later one does only if it has the blob",
   async (w) => {
     const { hosts: [first, second, third], publish, cachedNames } = entryPoints(w, 3);
     publish(first, a, b);
     await w.ok("refresh");
     publish(first, a);
-    publish(second, a, b);
+    publish(second, a, b, blob("d"));
     await w.fails(`get ${c.sha256}`, 3, /not in the index/);
-    assert.deepEqual(await cachedNames(), ["a"]);
+    assert.deepEqual(await cachedNames(), ["a", "b"]);
     assert.deepEqual([first, second, third].map((host) => host.seen("meta").length), [2, 1, 1]);
-    publish(third, c);
+    publish(third, a, c);
     await w.gets(c);
-    assert.deepEqual(await cachedNames(), ["c"]);
+    assert.deepEqual(await cachedNames(), ["a", "c"]);
   },
 );
 

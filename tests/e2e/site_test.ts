@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { cpSync } from "node:fs";
+import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 import { blob, sha256 } from "../support/blobs.ts";
 import { IN_INDEX, ingest, startRepository } from "../support/repository.ts";
-import { CONFORMANCE, e2e, which } from "../support/world.ts";
+import { CONFORMANCE, e2e, until, which } from "../support/world.ts";
 
 const TEMPLATE = "https://data.example.invalid/{sha1}";
 
@@ -92,7 +93,8 @@ e2e("the explorer shows sizes, links, dates and totals", async (w) => {
         [TEMPLATE.replace("{sha1}", `${sha1}.gz`), `${size.gz} bytes`],
       ],
     );
-    const gzipBytes = records.reduce((sum, { size }) => sum + size.gz, 0);
+    // The gzip of a file of one byte is larger than the file, so a client takes that one raw.
+    const gzipBytes = records.reduce((sum, { size }) => sum + Math.min(size.gz, size.raw), 0);
     assert.deepEqual(await page.locator("#shards tbody tr > *").allTextContents(), [
       "main",
       "3",
@@ -115,7 +117,7 @@ e2e(
       await page.waitForSelector("input:focus");
       await page.keyboard.type("GLB train");
       assert.deepEqual(await names(), ["train-9.glb", "Train-10.glb"]);
-      await press("Tab", "Tab", "Enter");
+      await press("Tab", "Tab", "Tab", "Enter");
       assert.equal(await page.locator("[aria-sort=ascending]").innerText(), "File size");
       assert.deepEqual(await names(), ["Train-10.glb", "train-9.glb"]);
       await press("Enter");
@@ -127,11 +129,13 @@ e2e(
       await press("Tab", "/", "ControlOrMeta+a");
       await page.keyboard.type(sha256("z").slice(0, 8).toUpperCase());
       assert.deepEqual(await names(), ["notes.txt"]);
-      await press(...Array(6).fill("Tab"), "Enter");
+      await press(...Array(8).fill("Tab"), "Enter");
       await page.getByText("Copied").waitFor();
       assert.equal(
         await page.evaluate("navigator.clipboard.readText()"),
-        `conta get ${sha256("z")}`,
+        `CONTA_INDEX=${new URL("version/1/meta.json", page.url())} conta get ${
+          sha256("z")
+        } -o notes.txt`,
       );
     });
   },
@@ -146,7 +150,8 @@ e2e("descriptions stay text, and only http(s) URLs become links", async (w) => {
   w.edit("index/version/1/shards.json", '"type"', '"repo": "javascript:console.log(1)", "type"');
   await w.ok("build", IN_INDEX);
   await browse(w, async (page, names) => {
-    assert.deepEqual(await names(), [description]);
+    assert.deepEqual(await names(), [description.replace("\u2028", "\\u2028")]);
+    assert.match(await page.locator("#notes").innerText(), /main is local only/);
     assert.equal(await page.locator("img, a").count(), 0);
     assert.ok(!w.text("site/index.html").includes(w.dir));
   });
@@ -168,6 +173,13 @@ e2e(
       assert.equal((await names()).length, 100);
       await page.getByRole("button", { name: "Show more (9900 left)" }).click();
       assert.equal((await names()).length, 200);
+      const place = "[scrollY, document.querySelectorAll('#blobs bdi').length]";
+      const before = await page.evaluate(place);
+      assert.ok(before[0] > 5000);
+      await page.reload();
+      await page.waitForFunction(`String(${place}) === "${before}"`);
+      const { width, height } = await page.getByRole("link").first().boundingBox();
+      assert.ok(width >= 44 && height >= 44);
       assert.equal(await page.evaluate("document.documentElement.scrollWidth"), 360);
       await page.getByRole("searchbox").fill("train-9999.");
       assert.deepEqual(await names(), [records[9999].description]);
@@ -194,4 +206,131 @@ e2e(
   },
   ["chromium", "conformance"],
   true,
+);
+
+e2e("a search takes what people paste, and says why a row matched", async (w) => {
+  await startRepository(w, TEMPLATE);
+  await ingest(w, { ...files, "Café.txt": "c", "safe\u202egpj.exe": "e", " ": "blank" });
+  const { sha1, sha256: hash } = blob("notes", "z");
+  await browse(w, async (page, names) => {
+    const find = async (query) => {
+      await page.getByRole("searchbox").fill(query);
+      return await names();
+    };
+    assert.deepEqual([
+      (await find("main")).length,
+      await find("cafe"),
+      await find("gpj"),
+      await find(sha256("blank")),
+    ], [
+      6,
+      ["Café.txt"],
+      ["safe\\u202egpj.exe"],
+      ["(no description)"],
+    ]);
+    assert.deepEqual(await find("nothing"), []);
+    assert.match(await page.getByRole("status").innerText(), /No file matches/);
+    assert.equal(await page.locator("#blobs").isVisible(), false);
+    const pasted = [
+      `CONTA_INDEX=x conta get ${hash} -o other`,
+      `sha256: ${hash}`,
+      `"${hash}",`,
+      `${hash}  data/x`,
+      `sha1: ${sha1.slice(0, 9)}`,
+      `${sha1}.gz`,
+    ];
+    for (const query of pasted) assert.deepEqual(await find(query), ["notes.txt"], query);
+    assert.equal(await page.locator("summary").innerText(), `SHA-1 matches ${sha1}`);
+    await page.locator("summary").press("Enter");
+    assert.match(
+      await page.locator("dl").innerText(),
+      new RegExp(`${hash}[^]*${sha1}[^]*\n1 byte\n[^]*main, gzip\n21 bytes`),
+    );
+  });
+  assert.match((await w.ok(["search", `"${hash}",`])).out, /notes\.txt/);
+}, ["chromium"]);
+
+e2e(
+  "an empty store says so",
+  async (w) => {
+    await startRepository(w, TEMPLATE);
+    await browse(w, async (page) => {
+      assert.match(await page.getByRole("status").innerText(), /no files yet/);
+      assert.equal(await page.locator("table:visible").count(), 0);
+    });
+  },
+  ["chromium"],
+  true,
+);
+
+/** Pastes into a shell in a real terminal, with none of conta's variables but a temporary cache. */
+async function paste(w, folder, text) {
+  w.write("clipboard", text);
+  const shell =
+    `env -i PATH="$PATH" HOME="$HOME" DENO_DIR="$DENO_DIR" CONTA_CACHE=$PWD/${folder}.cache ` +
+    "HTTPS_PROXY=http://127.0.0.1:1 bash --norc";
+  await w.sh(
+    `mkdir ${folder}; tmux -S ${folder}.socket new-session -d -c "$PWD/${folder}" ${shell} \\; \\
+    load-buffer clipboard \\; paste-buffer \\; send-keys Enter 'echo $? > ../${folder}.status; exit' Enter`,
+  );
+  await until(() => w.exists(`${folder}.status`) && w.text(`${folder}.status`));
+  assert.equal(w.text(`${folder}.status`), "0\n");
+}
+
+e2e(
+  "the copied line and pin list work in a new terminal, from a hosted site and from a file",
+  async (w) => {
+    await startRepository(w);
+    const name = "it's $(touch x) a #1!.txt";
+    await ingest(w, { [`deep/-${name}`]: "wanted", "a": "first", "A": "second" });
+    assert.match((await w.ok("site ../site", IN_INDEX)).err, /"main" is local only/);
+    const site = "www/My Site (v2), it's";
+    await w.ok(["site", "--with-blobs", `../${site}`], IN_INDEX);
+    await w.sh("rm -r store index");
+    assert.ok(![...w.contents(site).values()].join().includes(w.dir));
+    const host = w.host();
+    host.root = w.path("www");
+    host.script = ({ path }) =>
+      path.endsWith(".html") && { headers: { "content-type": "text/html" } };
+    const browser = await chromium.launch({
+      executablePath: which("chromium"),
+      args: ["--no-proxy-server"],
+    });
+    try {
+      const page = await browser.newPage({ permissions: ["clipboard-read", "clipboard-write"] });
+      const copy = async (button) => {
+        await page.getByRole("button", { name: button }).click();
+        await page.getByRole("button", { name: button }).getByText("Copied").waitFor();
+        return await page.evaluate("navigator.clipboard.readText()");
+      };
+      const addresses = {
+        file: pathToFileURL(w.path(site)).href,
+        hosted: `${host.url}/${site.slice(4)}`,
+      };
+      for (const [kind, address] of Object.entries(addresses)) {
+        await page.goto(`${address}/index.html`);
+        const list = await copy(/pin list/);
+        w.write("conta.sha256", list);
+        await paste(w, `${kind}-all`, `cp ../conta.sha256 . && ${/run: (.*)/.exec(list)[1]}`);
+        assert.deepEqual(
+          [...w.contents(`${kind}-all`).values()].sort(),
+          ["first", "second", "wanted", list].sort(),
+        );
+        await page.getByRole("searchbox").fill("touch");
+        await paste(w, kind, await copy(/conta get line/));
+        assert.deepEqual([...w.contents(kind)], [[name, "wanted"]]);
+      }
+      const [download] = await Promise.all([
+        page.waitForEvent("download"),
+        page.getByRole("link", { name: "raw" }).click(),
+      ]);
+      assert.deepEqual([download.suggestedFilename(), w.text(await download.path())], [
+        name,
+        "wanted",
+      ]);
+    } finally {
+      await browser.close();
+    }
+  },
+  ["chromium", "tmux"],
 );

@@ -188,7 +188,9 @@ test("a damaged index gives only http(s) copies of the blob asked for, or is ref
     const copies = index.copiesOf(entry);
     for (const { url, codec, size } of copies) {
       assert.equal(url.href, `http://127.0.0.1/${sha1}${codec.extension}?x`);
-      assert.ok(Number.isSafeInteger(size) && size >= 0);
+      assert.ok(
+        size === undefined ? codec.name === "raw" : Number.isSafeInteger(size) && size >= 0,
+      );
     }
     return copies.length > 0 ? "copies" : "no copy";
   });

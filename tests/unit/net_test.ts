@@ -254,7 +254,7 @@ test("the transport carries a method and a body, with its length", [], async () 
       ),
   );
   const body = { size: bytes.length, stream: () => new Blob([bytes]).stream() };
-  using reply = await httpTransport(15, ["*"])({
+  using reply = await httpTransport({ timeoutSeconds: 15, noProxy: ["*"], certFolders: [] })({
     url: new URL(`http://127.0.0.1:${server.addr.port}`),
     method: "PUT",
     body,

@@ -8,20 +8,24 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs";
+import { pathToFileURL } from "node:url";
 import * as fc from "fast-check";
 import { DataError } from "../../lib/base/errors.ts";
 import { silentReporter } from "../../lib/base/reporter.ts";
 import { StagedTree } from "../../lib/disk/staging.ts";
 import { formatEnvelope, readEnvelope } from "../../lib/formats/objects/envelope.ts";
 import { putObject } from "../../lib/formats/objects/put.ts";
+import { ObjectSource } from "../../lib/formats/objects/source.ts";
 import { readTar, writeTar } from "../../lib/formats/objects/tar.ts";
 import { formatHeader, parseHeader } from "../../lib/formats/objects/tar_header.ts";
 import { digestTree } from "../../lib/formats/objects/tree.ts";
 import { TreeWriter } from "../../lib/formats/objects/tree_writer.ts";
 import { ContaError, resolve } from "../../lib/mod.ts";
+import { FolderStore } from "../../lib/stores/folder.ts";
 import { ByteReader } from "../../lib/streams/byte_reader.ts";
 import { collect } from "../../lib/streams/bytes.ts";
 import { ZSTD } from "../../lib/streams/codecs.ts";
+import { SecretGuard } from "../../lib/worktree/secrets.ts";
 import { noise } from "../support/blobs.ts";
 import { chunked, holds, rejectsOnlyWith } from "../support/properties.ts";
 import { test, World } from "../support/world.ts";
@@ -83,7 +87,7 @@ test("random trees survive put and path", [], () =>
   holds(folder, async (tree) => {
     using w = new World([]);
     create(w.path("source"), tree);
-    const hash = await putObject(w.path("repo"), w.path("source"), silentReporter);
+    const hash = await put(w);
     assert.deepEqual(
       describe(await resolve(`object:${hash}`, optionsIn(w))),
       describe(w.path("source")),
@@ -100,7 +104,7 @@ for (const compression of ["zstd", "identity"]) {
         size: compression === "zstd" ? 600_000 : 5,
       }]]),
     );
-    const hash = await putObject(w.path("repo"), w.path("source"), silentReporter);
+    const hash = await put(w);
     let object = w.read(`repo/o/${hash}`);
     if (compression === "identity") {
       const reader = new ByteReader(chunked(object, 1000), "");
@@ -250,3 +254,14 @@ test("a name that the disk takes for an earlier one is refused, and not followed
   }
   assert.deepEqual(w.files("outside"), []);
 });
+
+function put(w) {
+  const store = new FolderStore(pathToFileURL(w.path("repo")), silentReporter);
+  const source = new ObjectSource(w.path("source"), new SecretGuard(false));
+  return putObject(
+    store,
+    source,
+    () => ({ folder: w.dir, label: "a scratch file" }),
+    silentReporter,
+  );
+}

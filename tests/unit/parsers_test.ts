@@ -17,6 +17,7 @@ import { rootFor } from "../../lib/formats/urls/store.ts";
 import { authorizationFor, parseTokens, readTokens } from "../../lib/net/credentials.ts";
 import { requestedWaitMs } from "../../lib/net/diagnosis.ts";
 import { contentRange, rangeHeader } from "../../lib/net/headers.ts";
+import { bypassesProxy } from "../../lib/net/proxy.ts";
 import { formatPinLine } from "../../lib/project/pin_line.ts";
 import { parsePins, withPins } from "../../lib/project/pin_list.ts";
 import { anyText, covers, hex, holds, mutated, verdictOf } from "../support/properties.ts";
@@ -317,3 +318,14 @@ test(
     assert.equal(root({}, `${PROJECT}/absent`), "/c/conta.d/urls");
   },
 );
+
+test("NO_PROXY names a host and those below it, in any letter case", [], () => {
+  const direct = (entry) => bypassesProxy(new URL("https://data.example.test/"), [entry]);
+  assert.ok(
+    ["Example.TEST", ".example.test", "*.example.test", "DATA.example.test:443"].every(direct),
+  );
+  assert.ok(!["ample.test", "example.test:80", "10.0.0.0/8", "x/y"].some(direct));
+  assert.ok(
+    ["::1", "[::1]:80", "::/64"].every((entry) => bypassesProxy(new URL("http://[::1]/"), [entry])),
+  );
+});

@@ -20,7 +20,9 @@ import { test, World } from "../support/world.ts";
 const name = anyText.map((text) => text.replace(/[/\0]/g, "")).filter((text) =>
   !projectNameProblem(text)
 );
-const reference = fc.record({ kind: fc.constantFrom("sha256", "object"), hex: hex(64) });
+const reference = fc.record({ kind: fc.constantFrom("sha256", "object"), hex: hex(64) }, {
+  noNullPrototype: true,
+});
 const hashes = (document) =>
   new Map([...document.pins].map(([path, pin]) => [path, pin.reference.hex]).sort());
 

@@ -1,8 +1,9 @@
 import { join } from "node:path";
 import { formatSize, printable } from "../../base/text.ts";
 import { CACHED_CODECS } from "../../cache/cache.ts";
-import { searchEntries } from "../../client/search.ts";
 import { statIfAny } from "../../disk/open_file.ts";
+import { inNaturalOrder } from "../../formats/index/order.ts";
+import { searchIn } from "../../formats/index/search.ts";
 import type { Invocation } from "../command.ts";
 import { alignColumns, isTerminal, printJson, printLines } from "../stdout.ts";
 
@@ -11,7 +12,9 @@ export async function search(
 ): Promise<void> {
   const indexes = await client().indexes();
   const index = await indexes.any();
-  const entries = searchEntries(index.entries(), operands);
+  const entries = inNaturalOrder(
+    searchIn(index.entries())(operands.join(" ")).map(({ entry }) => entry),
+  );
   if (flag("json")) return printJson(entries.map(({ published }) => published));
   if (entries.length === 0) {
     return reporter.note('nothing matches. "conta refresh" gets the newest index.');

@@ -8,35 +8,63 @@ import { statIfAny } from "../../disk/open_file.ts";
 import { realPathIfAny } from "../../disk/paths.ts";
 import { readTextIfAny } from "../../disk/read.ts";
 import { replaceFiles } from "../../disk/replace.ts";
-import { inNaturalOrder } from "../../formats/index/order.ts";
-import { Index } from "../../formats/index/published.ts";
-import { type Codec, CODECS, RAW } from "../../streams/codecs.ts";
+import { formatJson } from "../../formats/index/json.ts";
 import { checkRepository } from "../check.ts";
-import { type Built, conclude, PUBLIC_QUERY } from "../repository.ts";
-import type { Catalogue } from "./explorer.ts";
+import { type Built, conclude, generatedFiles, PUBLIC_QUERY } from "../repository.ts";
+import { takeInBlobs } from "./blobs.ts";
+import { catalogueOf, isLocalShard } from "./catalogue.ts";
 import { GENERATOR_TAG, renderPage } from "./page.ts";
 
 /** Writes the explorer and a copy of `version/`, so that the folder is an entry point once hosted. */
-export async function writeSite(folder: string, reporter: Reporter): Promise<void> {
+export async function writeSite(
+  folder: string,
+  withBlobs: boolean,
+  reporter: Reporter,
+): Promise<void> {
   const findings = new Findings();
-  const { built } = checkRepository(findings);
+  const { repository, built } = checkRepository(findings);
   conclude(findings, reporter, "No site was written. Mend that first.");
   checkTemplates(built, reporter);
   const page = join(folder, "index.html");
-  const copies = built
+  const asBuilt = built
     .flatMap((
       { version, indexPath },
     ) => [indexPath, `${version.folder}/shards.json`, `${version.folder}/meta.json`])
-    .map((path) => [join(folder, path), readFileSync(path)] as const);
-  refuseOthersFiles(folder, page, copies.map(([path]) => path));
+    .map((path) => [path, readFileSync(path)] as const);
+  refuseOthersFiles(folder, page, asBuilt.map(([path]) => join(folder, path)));
+
+  const local = new Set(
+    built.flatMap(({ version }) =>
+      [...version.table].filter(([, row]) => isLocalShard(row)).map(([id]) => id)
+    ),
+  );
+  const takesBlobs = withBlobs && local.size > 0;
+  if (takesBlobs && realPathIfAny(folder) === realpathSync(".")) {
+    throw new ContaError(
+      "with --with-blobs the site has an index of its own: name another folder, such as _site",
+    );
+  }
+  for (const id of withBlobs ? [] : local) {
+    reporter.warn(
+      `the shard ${
+        quote(id)
+      } is local only, so a hosted site cannot serve its files: give --with-blobs`,
+    );
+  }
+  const served = takesBlobs ? await takeInBlobs(folder, repository, reporter) : built;
+  const copies = takesBlobs ? [...served.map(tableFile), ...generatedFiles(served)] : asBuilt;
   // Tells GitHub Pages to serve the files as they are.
   const noJekyll = join(folder, ".nojekyll");
   // The page goes first, because it is what marks the folder as a site.
   await replaceFiles([
-    [page, renderPage(catalogueOf(built[0]))],
-    ...copies,
+    [page, renderPage(catalogueOf(served[0]))],
+    ...copies.map(([path, content]) => [join(folder, path), content] as const),
     ...statIfAny(noJekyll) ? [] : [[noJekyll, ""] as const],
   ]);
+}
+
+function tableFile({ version: { folder, table } }: Built): [path: string, text: string] {
+  return [`${folder}/shards.json`, `${formatJson(table, { indent: true })}\n`];
 }
 
 function checkTemplates(built: readonly Built[], reporter: Reporter): void {
@@ -65,48 +93,4 @@ function refuseOthersFiles(folder: string, page: string, copies: readonly string
   if (theirs) {
     throw new ContaError(`${quote(theirs)} belongs to another index: name another folder`);
   }
-}
-
-function catalogueOf({ version, index: text }: Built): Catalogue {
-  // Read as a remote index is, which leaves only http and https URLs.
-  const index = new Index(new TextEncoder().encode(text), false);
-  const entries = inNaturalOrder(index.entries());
-  const locations = Map.groupBy(entries.flatMap((entry) => entry.shards), ({ id }) => id);
-  // A companion's form gets a column only in a store that has it.
-  const isUsed = (codec: Codec): boolean =>
-    entries.some(({ shards }) => shards.some(({ sizes }) => sizes.has(codec)));
-  const codecs = CODECS.filter((codec) => codec === RAW || isUsed(codec));
-  return {
-    formats: codecs.map(({ name }) => name),
-    shards: Array.from(version.table, ([id, row]) => {
-      const [repo, blobs] = [row.get("repo"), locations.get(id) ?? []];
-      return {
-        id,
-        link: typeof repo === "string" && /^https?:\/\//i.test(repo) ? repo : undefined,
-        blobs: blobs.length,
-        bytes: codecs.map((codec) =>
-          blobs.reduce((sum, { sizes }) => sum + (sizes.get(codec) ?? 0), 0)
-        ),
-      };
-    }),
-    rows: entries.map((entry) => {
-      const copies = index.copiesOf(entry).filter(({ url }) => url.protocol !== "s3:");
-      const linkTo = (id: string, codec: Codec): string | undefined =>
-        copies.find((copy) => copy.shard === id && copy.codec === codec)?.url.href;
-      return {
-        description: entry.description,
-        sha256: entry.sha256,
-        sha1: entry.sha1,
-        size: entry.shards[0]?.rawSize ?? 0,
-        date: entry.firstIndexedAt ?? "",
-        locations: entry.shards.map(({ id, sizes }) => ({
-          id,
-          files: Array.from(
-            sizes,
-            ([codec, size]) => ({ format: codec.name, size, link: linkTo(id, codec) }),
-          ),
-        })),
-      };
-    }),
-  };
 }

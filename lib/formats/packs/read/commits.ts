@@ -54,6 +54,7 @@ export class Commits {
     private readonly listing: Listing,
     private readonly objects: ObjectStore,
     private readonly trust: Trust,
+    private readonly headId: string,
   ) {}
 
   /** A commit whose signature holds and whose signer is accepted. */
@@ -74,9 +75,9 @@ export class Commits {
         .then((commits) => new Set(commits.keys()), () => new Set());
       if ((await this.#vouched).has(id)) return commit;
     }
-    // Each sgit clone signs with its own key, so the advice names all of this history's at once.
+    // Each sgit clone signs with its own key, so the advice names all of the history's at once.
     const signers = new Set<string>();
-    await this.#reach(id, async (each) => {
+    await this.#reach(this.headId, async (each) => {
       const loaded = await this.#load(each);
       if (loaded.signer) signers.add(loaded.signer);
       return loaded.commit;
@@ -133,9 +134,11 @@ export class Commits {
     );
   }
 
-  /** The ids of `head` and its ancestors, whoever signed them. */
-  async idsFrom(head: string): Promise<string[]> {
-    return [...(await this.#reach(head, async (id) => (await this.#load(id)).commit)).keys()];
+  /** The ids of the head and its ancestors, whoever signed them. */
+  async allIds(): Promise<string[]> {
+    return [
+      ...(await this.#reach(this.headId, async (id) => (await this.#load(id)).commit)).keys(),
+    ];
   }
 
   async #reach(

@@ -1,7 +1,8 @@
-import { packFileName, parsePackPath } from "../format/names.ts";
+import { packFileName, type PackName, parsePackPath } from "../format/names.ts";
 import type { Manifest } from "../format/schemas.ts";
 import type { ListedFile } from "./host.ts";
-import type { Pack } from "./object_store.ts";
+
+export type Pack = PackName & ListedFile;
 
 /** The files of a vault, as `manifest.json` lists them in place of a folder listing. */
 export class Listing {

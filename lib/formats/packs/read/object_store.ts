@@ -4,18 +4,10 @@ import { DataError } from "../../../base/errors.ts";
 import { quote } from "../../../base/text.ts";
 import { filesAtOnce } from "../../../disk/limits.ts";
 import type { Span } from "../../../net/headers.ts";
-import {
-  DATA_MEMBER_PREFIX,
-  FILE_LIMIT,
-  hasId,
-  OBJECT_ID,
-  type PackName,
-} from "../format/names.ts";
+import { DATA_MEMBER_PREFIX, FILE_LIMIT, hasId, OBJECT_ID } from "../format/names.ts";
 import { localMember, readDirectory } from "../format/zip.ts";
-import { type Chunk, type ListedFile, MissingFileError, type VaultHost } from "./host.ts";
-import type { Listing } from "./listing.ts";
-
-export type Pack = PackName & ListedFile;
+import { type Chunk, MissingFileError, type VaultHost } from "./host.ts";
+import type { Listing, Pack } from "./listing.ts";
 
 export interface PackSpan extends Span {
   pack: Pack;

@@ -49,7 +49,7 @@ export class Vault implements Disposable {
     reporter: Reporter,
   ) {
     this.objects = new ObjectStore(host, listing);
-    this.commits = new Commits(host, cipher, listing, this.objects, trust);
+    this.commits = new Commits(host, cipher, listing, this.objects, trust, headId);
     this.contents = new Contents(this.objects, cipher);
     this.indexes = new PackIndexes(
       { host, cipher, listing, commits: this.commits },
@@ -123,7 +123,7 @@ export class Vault implements Disposable {
     const start = ID_PREFIX + text.trim().toLowerCase().replace(ID_PREFIX, "");
     const known = new Set([
       ...this.listing.manifest.commits,
-      ...this.listing.manifest.commits.length === 0 ? await this.commits.idsFrom(this.headId) : [],
+      ...this.listing.manifest.commits.length === 0 ? await this.commits.allIds() : [],
       ...this.listing.dataPacks.map(({ commit }) => commit),
     ]);
     const matches = known.has(start) ? [start] : [...known].filter((id) => id.startsWith(start));
