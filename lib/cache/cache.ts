@@ -1,5 +1,5 @@
-import { chmodSync, mkdirSync, statSync, utimesSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { chmodSync, existsSync, mkdirSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { join, sep } from "node:path";
 import { ignoring, UNWRITABLE } from "../base/errors.ts";
 import { isHex, quote } from "../base/text.ts";
 import { removeFile } from "../disk/cleanup.ts";
@@ -42,7 +42,7 @@ export class Cache {
   }
 
   path(area: Area, name = ""): string {
-    return join(this.ownFolder, area, name);
+    return name ? `${this.ownFolder}${sep}${area}${sep}${name}` : `${this.ownFolder}${sep}${area}`;
   }
 
   /** Creates `area` if need be. */
@@ -52,7 +52,7 @@ export class Cache {
       label: `to the cache ${quote(this.root)}`,
       advice: 'Free some space ("conta cache prune"), mend its permissions, or set CONTA_CACHE',
     };
-    if (statIfAny(destination.folder)) return destination;
+    if (existsSync(destination.folder)) return destination;
     writing(destination, () => {
       mkdirSync(this.root, { recursive: true });
       for (const folder of [this.ownFolder, destination.folder]) {
@@ -108,7 +108,7 @@ export class Cache {
   }
 
   isUnpushed(hash: string): boolean {
-    return statIfAny(this.path("unpushed", hash)) !== undefined;
+    return existsSync(this.path("unpushed", hash));
   }
 
   readRecord(area: Area, name: string): string | undefined {

@@ -22,6 +22,8 @@ export interface Item {
   lock: { path: string; keepFile?: boolean };
   /** Rehashes it, whatever its receipt says. */
   isSound(task?: Task): Promise<boolean>;
+  /** Stands in for its last use until one is recorded. By default it is the mtime. */
+  writtenAtMs?: number;
   /** Set where the name alone does not show that the file is conta's. */
   mayBeForeign?: boolean;
   /** Whether it was added to a project and never pushed, and so may be the only copy. */
@@ -95,9 +97,8 @@ export async function pruneCache(
   const queue: { item: Item; usedAt: number }[] = [];
   for (const item of items) {
     if (item.mayBeForeign && !await isSound(item)) continue;
-    // The existing clients keep no record, so their files count from when they were written.
-    const usedAt = (statIfAny(cache.path("used", item.key)) ?? statIfAny(item.paths[0]))?.mtimeMs ??
-      0;
+    const usedAt = statIfAny(cache.path("used", item.key))?.mtimeMs ?? item.writtenAtMs ??
+      statIfAny(item.paths[0])?.mtimeMs ?? 0;
     queue.push({ item, usedAt });
   }
   queue.sort((a, b) => a.usedAt - b.usedAt);

@@ -1,9 +1,10 @@
 // The one way into a cache: lock, look again, sweep, try the sources, publish.
 import { DiskError, ignoring } from "../base/errors.ts";
 import { type Lock, lockFile } from "../disk/lock.ts";
-import { sweep } from "../disk/temporaries.ts";
+import { sweepOnce } from "../disk/temporaries.ts";
 import type { Destination } from "../disk/write.ts";
 import { download, type Wanted } from "../net/download.ts";
+import { contentLength } from "../net/headers.ts";
 import type { Network } from "../net/network.ts";
 import { trySources } from "../net/sources.ts";
 import { type Reply, SourceError } from "../net/transport.ts";
@@ -21,6 +22,8 @@ export interface Miss<S extends Wanted, T> {
   staging(): Destination;
   /** Stages the body, verifies it and publishes it. It runs again after a restart. */
   receive(body: ByteStream, reply: Reply, source: S): Promise<T>;
+  /** For one of many files, of which most are small: only a large body waits for the lock. */
+  locksLate?: boolean;
   /** May throw, to end the search. */
   onFailure?(failure: SourceError): void;
 }
@@ -31,28 +34,45 @@ export async function fillCache<S extends Wanted, T>(
   miss: Miss<S, T>,
 ): Promise<T> {
   using slot = await network.downloads.take();
-  using lock = await miss.lock(network);
-  const arrived = await miss.lookAgain();
+  using held = new DisposableStack();
+  let lock: Lock | undefined;
+  async function lockAndLookAgain(): Promise<T | undefined> {
+    lock = held.use(await miss.lock(network));
+    return await miss.lookAgain();
+  }
+  const arrived = await (miss.locksLate ? miss.lookAgain() : lockAndLookAgain());
   if (arrived) return arrived;
 
-  // The next download may start while this one is synced.
-  const freeSlotAtEnd = (body: ByteStream): ByteStream =>
-    body.pipeThrough(observe(() => {}, () => slot[Symbol.dispose]()));
+  async function receive(body: ByteStream, reply: Reply, source: S): Promise<T> {
+    const isSmall = (contentLength(reply) ?? Infinity) <= SMALL_BYTES;
+    const arrived = lock || isSmall ? undefined : await lockAndLookAgain();
+    if (arrived) return arrived;
+    // The next download may start while this one is synced.
+    if (!isSmall) {
+      return await miss.receive(
+        body.pipeThrough(observe(() => {}, () => slot[Symbol.dispose]())),
+        reply,
+        source,
+      );
+    }
+    slot[Symbol.dispose]();
+    return await miss.receive(body, reply, source);
+  }
+
   return await trySources(network, miss.sources(), async (source, channel) => {
     // Before the request, so that a cache that cannot be written costs no traffic.
-    await sweep(miss.staging().folder);
+    await sweepOnce(miss.staging().folder);
     try {
-      return await download(
-        channel,
-        source,
-        (body, reply) => miss.receive(freeSlotAtEnd(body), reply, source),
-      );
+      return await download(channel, source, (body, reply) => receive(body, reply, source));
     } catch (error) {
       if (error instanceof SourceError) miss.onFailure?.(error);
       throw error;
     }
-  }, lock.beat);
+  }, () => lock?.beat());
 }
+
+/** To fetch this much twice costs less than a lock file does. */
+const SMALL_BYTES = 256 * 1024;
 
 /** A holder gives a silent host the same time as its waiters give it, so they allow a bit more. */
 const LOCK_GRACE_MS = 1000;

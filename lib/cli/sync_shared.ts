@@ -1,3 +1,4 @@
+import { isAbsolute, relative } from "node:path";
 import { ContaError } from "../base/errors.ts";
 import { counted, firstFew, printable } from "../base/text.ts";
 import type { Difference } from "../project/sync.ts";
@@ -10,7 +11,8 @@ export async function onlyOption(
   names: readonly string[],
 ): Promise<string[]> {
   if (values("only").length === 0) return [];
-  return (await import("../project/selection.ts")).selectionOf(values("only"), folder, names);
+  const texts = values("only").map((text) => isAbsolute(text) ? relative(".", text) : text);
+  return (await import("../project/selection.ts")).selectionOf(texts, folder, names);
 }
 
 export function failOnDifferences(differences: readonly Difference[]): void {

@@ -1,9 +1,9 @@
 import * as fs from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { ABSENT, codeOf, ContaError, ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
 import { copiesInPlace, runtime } from "../platform/mod.ts";
-import { sink } from "../streams/bytes.ts";
+import { free, sink } from "../streams/bytes.ts";
 import { RAW } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
 import { markTemporary, removeIfPossible } from "./cleanup.ts";
@@ -20,6 +20,18 @@ const CLONE_FROM_BYTES = 1024 * 1024;
 
 const fsync = promisify(fs.fsync);
 
+let batch: Promise<void> | undefined;
+
+/** Lets every job that can go on write its file first. A folder is then flushed once for all of them. */
+function endOfBatch(): Promise<void> {
+  return batch ??= new Promise((resolve) =>
+    setImmediate(() => {
+      batch = undefined;
+      resolve();
+    })
+  );
+}
+
 export interface StageOptions {
   /** Less the umask. */
   mode?: number;
@@ -34,11 +46,13 @@ async function claim<T>(
   create: (path: string, scope: DisposableStack) => T,
 ): Promise<{ path: string; created: T; scope: DisposableStack }> {
   const { tryLock } = await runtime();
-  writing(destination, () => fs.mkdirSync(destination.folder, { recursive: true }));
+  if (!fs.existsSync(destination.folder)) {
+    writing(destination, () => fs.mkdirSync(resolve(destination.folder), { recursive: true }));
+  }
   using scope = new DisposableStack();
   const path = join(destination.folder, `${bareName ? "" : ".conta-"}${temporaryName()}`);
   scope.use(markTemporary(path));
-  scope.defer(() => removeIfPossible(path));
+  scope.defer(() => void (fs.existsSync(path) && removeIfPossible(path)));
   const created = writing(destination, () => create(path, scope));
   const lock = ignoring(UNREACHABLE, () => tryLock(path));
   if (typeof lock === "object") scope.use(lock);
@@ -92,6 +106,10 @@ export class StagedFile implements Disposable {
     return sink((chunk) => this.write(chunk));
   }
 
+  stat(): fs.Stats {
+    return fs.fstatSync(this.fd);
+  }
+
   /** Reads back what has been written, while more may come. */
   read(position: number, length: number): Buffer<ArrayBuffer> {
     if (this.scope.disposed) throw diskError(this.destination, "the file is closed");
@@ -107,7 +125,14 @@ export class StagedFile implements Disposable {
 
   /** Fills an empty file with the plain bytes of `content`. */
   async copy(content: Content): Promise<void> {
-    if (content.codec === RAW && await this.#clone(content.file)) return;
+    const { file, codec } = content;
+    if (codec === RAW && file.stats.size < CLONE_FROM_BYTES) {
+      const bytes = file.read(0, file.stats.size);
+      file.assertUnchanged();
+      this.write(bytes);
+      return free(bytes);
+    }
+    if (codec === RAW && await this.#clone(file)) return;
     await content.stream().pipeTo(this.writable);
   }
 
@@ -116,7 +141,7 @@ export class StagedFile implements Disposable {
     const { mode } = fs.fstatSync(this.fd);
     // For a moment the copy has the source's mode, which a private file must not.
     const isSafe = copiesInPlace && (file.stats.mode & ~mode & 0o044) === 0;
-    if (!isSafe || file.stats.size < CLONE_FROM_BYTES || !file.isStillAtPath()) return false;
+    if (!isSafe || !file.isStillAtPath()) return false;
     try {
       // Where the mode cannot be put back, this fails before the copy has changed it.
       fs.chmodSync(this.path, mode);
@@ -142,6 +167,7 @@ export class StagedFile implements Disposable {
   }
 
   async sync(): Promise<void> {
+    await endOfBatch();
     await Promise.all([this.#flushing, this.#flush()]);
     if (this.#flushError) throw diskError(this.destination, this.#flushError);
   }

@@ -59,3 +59,12 @@ export async function sweep(folder: string): Promise<void> {
     if (lock !== "busy") removeIfPossible(path);
   }
 }
+
+const sweptAt = new Map<string, number>();
+
+/** For each of many files. A program that uses the library may run for days, so it is not just once. */
+export async function sweepOnce(folder: string): Promise<void> {
+  if (performance.now() < (sweptAt.get(folder) ?? -Infinity) + 60_000) return;
+  sweptAt.set(folder, performance.now());
+  await sweep(folder);
+}

@@ -68,6 +68,8 @@ export function startsLikeHtml(start: Uint8Array): boolean {
 
 /** Names the usual things that hosts send with a 200 in place of the file. */
 export function recogniseImpostor(start: Uint8Array, from: URL): string | undefined {
+  // Both are text, and start with "<", "v", a space or a BOM.
+  if (!/[<v\s\xef]/.test(String.fromCharCode(start[0]))) return undefined;
   if (isLfsPointer(start)) {
     return "got a Git LFS pointer instead of the file; use a URL that serves LFS content";
   }

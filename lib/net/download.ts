@@ -1,6 +1,6 @@
 import { DataError } from "../base/errors.ts";
 import { formatSize } from "../base/text.ts";
-import { type ByteStream, observe } from "../streams/bytes.ts";
+import { type ByteStream, watched } from "../streams/bytes.ts";
 import { type Codec, GZIP } from "../streams/codecs.ts";
 import { ExplainedError, recogniseImpostor, statusFailure } from "./diagnosis.ts";
 import {
@@ -43,8 +43,10 @@ export type Consume<T> = (body: ByteStream, reply: Reply) => Promise<T>;
 function transportFor({ network, retrying, beat }: Channel, wanted: Wanted): Transport {
   const { url, pinned = false, span, size } = wanted;
   const { scratch } = network;
+  // A local file is never cut, and never worth a second try.
+  if (url.protocol === "file:") return network.transport;
   let transport = withLengthCheck(network.transport, size, beat);
-  if (scratch && pinned && !span && url.protocol !== "file:") {
+  if (scratch && pinned && !span) {
     transport = withRanges(transport, { ...network, scratch, size });
   }
   return withResume(retrying(transport), pinned);
@@ -72,6 +74,7 @@ export async function download<T>(
       if (received === 0) impostor = recogniseImpostor(chunk, reply.url);
       received += chunk.length;
       task?.advance(chunk.length);
+      channel.beat();
     });
     try {
       return await consume(body, reply);
@@ -136,7 +139,7 @@ function bodyOf(
   const wireLimit = decode ? limit + limit / 16 + 4096 : limit;
   const [length = 0, encoding] = [contentLength(reply), contentEncoding(reply)];
   let received = 0;
-  const wire = reply.body.pipeThrough(observe((chunk) => {
+  const wire = watched(reply.body, (chunk) => {
     if (decode && encoding !== GZIP.name) {
       throw new DataError(`sent with Content-Encoding ${encoding}, not asked for`);
     }
@@ -144,7 +147,7 @@ function bodyOf(
     look(chunk);
     received += chunk.length;
     if (Math.max(received, length) > wireLimit) throw tooLong();
-  }));
+  });
   if (!decode && !wanted.span) return wire;
 
   async function* cut(source: ByteStream): AsyncGenerator<Uint8Array> {

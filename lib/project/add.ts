@@ -47,7 +47,10 @@ export async function add(
   const findings = await survey(edit, within(isAll ? [""] : named));
   const states = new Map(findings.map(({ name, state }) => [name, state]));
   const candidates = candidatesIn(edit, roots, (name) => states.get(name) === "right");
-  const chosen = choose(edit, candidates, states, new Set(named));
+  // The largest first, so that the disk has work while the small ones keep the processor busy.
+  const chosen = choose(edit, candidates, states, new Set(named)).sort((a, b) =>
+    b.stats.size - a.stats.size
+  );
   guardSecrets(project, chosen, allowSecrets);
 
   // A renamed file needs no push.

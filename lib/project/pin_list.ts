@@ -1,11 +1,14 @@
 // Pin lists as text: the lines that sha256sum prints, or a JSON list of {"description", "hash"}.
 import { posix } from "node:path";
-import { applyEdits, modify } from "jsonc-parser";
 import { ContaError, messageOf } from "../base/errors.ts";
 import { Findings } from "../base/findings.ts";
 import { conflictLine, newlineOf, printable, quote } from "../base/text.ts";
 import { matches, parseReference, type Reference } from "../client/reference.ts";
-import { appendDescriptions, parseDescriptions } from "../formats/index/descriptions.ts";
+import {
+  appendDescriptions,
+  parseDescriptions,
+  withHashes,
+} from "../formats/index/descriptions.ts";
 import type { Digests } from "../streams/digests.ts";
 import { formatPinLine, parsePinLine, withoutSlips } from "./pin_line.ts";
 
@@ -108,9 +111,7 @@ export function withPins(text: string, file: string, files: ReadonlyMap<string, 
 
   if (isJson(text)) {
     // The existing clients read such lists too, and take only a SHA-1.
-    for (const { index, digests } of changed) {
-      body = applyEdits(body, modify(body, [index, "hash"], digests.sha1, {}));
-    }
+    body = withHashes(body, new Map(changed.map(({ index, digests }) => [index, digests.sha1])));
     return bom +
       appendDescriptions(
         body,

@@ -5,7 +5,7 @@ import type { Cache } from "../cache/cache.ts";
 import type { Services } from "../cache/services.ts";
 import type { Reference } from "../client/reference.ts";
 import { filesAtOnce } from "../disk/limits.ts";
-import { isExecutable, lstatIfAny, namesIn, OpenFile, statIfAny } from "../disk/open_file.ts";
+import { isExecutable, namesIn, OpenFile, statIfAny } from "../disk/open_file.ts";
 import { encodeObject, type Payload } from "../formats/objects/encode.ts";
 import { objectName } from "../formats/objects/hash.ts";
 import { entriesOf } from "../formats/objects/local_tree.ts";
@@ -148,14 +148,14 @@ function parcelFor(
 
   async function encode(path: string): Promise<Upload & Disposable> {
     const payload = payloadAt(path, reference);
-    return await encodeObject(payload, hash, () => cache.prepare("tmp"));
+    return await encodeObject(payload, hash, () => cache.prepare("tmp"), { isHurried: true });
   }
   return {
     reference,
     name: objectName(hash),
     size: (statIfAny(inCache) ?? statIfAny(inProject))?.size ?? 0,
     async open() {
-      for (const path of [inCache, inProject].filter(lstatIfAny)) {
+      for (const path of [inCache, inProject]) {
         const upload = await encode(path).catch(ignore(DataError));
         if (upload) return upload;
       }
@@ -187,6 +187,6 @@ function payloadAt(path: string, reference: Reference): Payload {
     kind: "file",
     executable,
     size: stats.size,
-    stream: () => ReadableStream.from(chunks()),
+    stream: chunks,
   };
 }

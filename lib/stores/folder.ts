@@ -8,7 +8,7 @@ import { lockFolder } from "../disk/lock.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
 import { replaceFiles } from "../disk/replace.ts";
 import { StagedFile } from "../disk/staging.ts";
-import { sweep } from "../disk/temporaries.ts";
+import { sweepOnce } from "../disk/temporaries.ts";
 import { destinationOf, writing } from "../disk/write.ts";
 import {
   isSameContent,
@@ -23,7 +23,6 @@ import {
 /** A folder on this machine, a share or a stick. */
 export class FolderStore implements Store {
   readonly #root: string;
-  readonly #sweeps = new Map<string, Promise<void>>();
 
   constructor(readonly url: URL, private readonly reporter: Reporter) {
     this.#root = fileURLToPath(url);
@@ -42,9 +41,10 @@ export class FolderStore implements Store {
 
   async create(name: string, upload: Upload): Promise<boolean> {
     const path = join(this.#root, name);
-    await this.#sweeps.getOrInsertComputed(dirname(path), sweep);
+    await sweepOnce(dirname(path));
     using staged = await StagedFile.create(destinationOf(path));
-    await upload.stream().pipeTo(staged.writable);
+    if (upload.bytes) staged.write(upload.bytes);
+    else await upload.stream().pipeTo(staged.writable);
     return await staged.publishOnce(path);
   }
 

@@ -12,7 +12,7 @@ import type { Network } from "../net/network.ts";
 import { isPresent, probe } from "../net/probe.ts";
 import { discard, type Reply, SourceError, type Transport } from "../net/transport.ts";
 import type { RequestBody } from "../platform/runtime.ts";
-import { collect, sink } from "../streams/bytes.ts";
+import { sink } from "../streams/bytes.ts";
 import {
   conditionOn,
   exchange,
@@ -23,6 +23,7 @@ import {
   readRemote,
 } from "./remote.ts";
 import {
+  bytesOf,
   isSameContent,
   type Labels,
   type Reader,
@@ -75,7 +76,7 @@ export class HttpStore implements Store {
   }
 
   async create(name: string, upload: Upload): Promise<boolean> {
-    const body = upload.size <= SMALL_BYTES ? await collect(upload.stream()) : upload;
+    const body = upload.size <= SMALL_BYTES ? await bytesOf(upload) : upload;
     const moved = await this.#stageAndMove(this.#at(name), body, upload, false);
     if (moved !== undefined) return moved;
 

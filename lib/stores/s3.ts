@@ -5,11 +5,17 @@ import { urlBelow } from "../net/location.ts";
 import type { Network } from "../net/network.ts";
 import { isPresent, probe } from "../net/probe.ts";
 import { type Reply, SourceError } from "../net/transport.ts";
-import { collect } from "../streams/bytes.ts";
 import { conditionOn, isNotFound, labelHeaders, persist, readRemote } from "./remote.ts";
 import { PART_BYTES, uploadInParts } from "./s3_multipart.ts";
 import { writeToS3 } from "./s3_request.ts";
-import type { Reader, Seen, SmallFile, Store, Upload } from "./store.ts";
+import {
+  bytesOf,
+  type Reader,
+  type Seen,
+  type SmallFile,
+  type Store,
+  type Upload,
+} from "./store.ts";
 
 /** With the copy that `fetch` makes of each, this keeps an upload within its memory limit. */
 const PARTS_IN_MEMORY = 3;
@@ -56,7 +62,7 @@ export class S3Store implements Store {
       using _slot = upload.size > SMALL_BYTES ? await this.#memory.take() : undefined;
       return await this.replace(
         name,
-        { ...upload, bytes: await collect(upload.stream()) },
+        { ...upload, bytes: await bytesOf(upload) },
         undefined,
       );
     }

@@ -53,6 +53,7 @@ export async function sendAll<P extends Parcel>(
     try {
       using upload = await parcel.open();
       const isNew = await store.create(parcel.name, withProgress(upload, parcel.size, task));
+      if (upload.bytes) task.advance(parcel.size);
       if (!isNew) await parcel.checkExisting?.((await store.stat(parcel.name))?.size);
       onSent?.(parcel, upload.size);
     } catch (error) {

@@ -26,6 +26,8 @@ export interface Upload extends Labels {
   size: number;
   /** Each call starts afresh. If the bytes are damaged, it fails before the last of them. */
   stream(): ByteStream;
+  /** The same bytes, where they are in memory and have been checked. */
+  bytes?: Uint8Array<ArrayBuffer>;
 }
 
 export interface SmallFile extends Labels {
@@ -48,6 +50,10 @@ export function readSmall(store: Store, name: string): Promise<Seen | undefined>
     bytes: await collect(body, SMALL_FILE_LIMIT),
     etag,
   }));
+}
+
+export async function bytesOf(upload: Upload): Promise<Uint8Array<ArrayBuffer>> {
+  return upload.bytes ?? await collect(upload.stream());
 }
 
 export function isSameContent(a: Seen | undefined, b: Seen | undefined): boolean {

@@ -3,20 +3,28 @@ import { type ByteStream, free } from "./bytes.ts";
 
 /** Reads a stream in pieces of chosen lengths. Disposing it cancels the rest. */
 export class ByteReader implements Disposable {
-  readonly #reader: ReadableStreamDefaultReader<Uint8Array>;
+  readonly #next: () => Promise<{ value?: Uint8Array }>;
+  readonly #cancel: () => Promise<unknown> | undefined;
   /** The chunk in hand, and how much of it has been taken. */
   #chunk: Uint8Array = new Uint8Array();
   #taken = 0;
 
   /** `truncated` is the message for a stream that ends before the bytes asked for. */
-  constructor(source: ByteStream, readonly truncated: string) {
-    this.#reader = source.getReader();
+  constructor(source: ByteStream | AsyncIterable<Uint8Array>, readonly truncated: string) {
+    if (source instanceof ReadableStream) {
+      // Unlike an iterator's, a reader's cancel does not wait for a pending read.
+      const reader = source.getReader();
+      [this.#next, this.#cancel] = [() => reader.read(), () => reader.cancel()];
+    } else {
+      const chunks = source[Symbol.asyncIterator]();
+      [this.#next, this.#cancel] = [() => chunks.next(), () => chunks.return?.()];
+    }
   }
 
   async atEnd(): Promise<boolean> {
     while (this.#taken >= this.#chunk.length) {
       free(this.#chunk);
-      const { value } = await this.#reader.read();
+      const { value } = await this.#next();
       if (!value) return true;
       [this.#chunk, this.#taken] = [value, 0];
     }
@@ -25,29 +33,30 @@ export class ByteReader implements Disposable {
 
   /** The next `length` bytes. Read them all before asking for anything else. */
   stream(length: number): ByteStream {
-    let left = length;
-    return new ReadableStream({
-      pull: async (controller) => {
-        if (left > 0) {
-          if (await this.atEnd()) throw new DataError(this.truncated);
-          const piece = new Uint8Array(this.#take(left));
-          left -= piece.length;
-          controller.enqueue(piece);
-        }
-        if (left === 0) controller.close();
-      },
-    }, { highWaterMark: 0 });
+    return ReadableStream.from(this.chunks(length));
+  }
+
+  /** The same, for a step inside a filter, which needs no stream of its own. */
+  async *chunks(length: number): AsyncGenerator<Uint8Array> {
+    for (let left = length; left > 0;) {
+      if (await this.atEnd()) throw new DataError(this.truncated);
+      const isWhole = this.#taken === 0 && this.#chunk.length <= left;
+      const piece = isWhole ? this.#chunk : new Uint8Array(this.#take(left));
+      if (isWhole) this.#chunk = new Uint8Array();
+      left -= piece.length;
+      yield piece;
+    }
   }
 
   /** The next `length` bytes, after those of `prefix`. */
-  async exactly(
-    length: number,
-    prefix: Uint8Array = new Uint8Array(),
-  ): Promise<Buffer<ArrayBuffer>> {
-    const bytes = Buffer.allocUnsafe(prefix.length + length);
-    bytes.set(prefix);
-    for (let filled = prefix.length; filled < bytes.length;) {
-      if (await this.atEnd()) throw new DataError(this.truncated);
+  async exactly(length: number, prefix?: Uint8Array): Promise<Buffer<ArrayBuffer>> {
+    const start = prefix?.length ?? 0;
+    const bytes = Buffer.allocUnsafe(start + length);
+    if (prefix) bytes.set(prefix);
+    for (let filled = start; filled < bytes.length;) {
+      if (this.#taken >= this.#chunk.length && await this.atEnd()) {
+        throw new DataError(this.truncated);
+      }
       const piece = this.#take(bytes.length - filled);
       bytes.set(piece, filled);
       filled += piece.length;
@@ -57,7 +66,7 @@ export class ByteReader implements Disposable {
 
   /** Not awaited, since a pending read would hold it up, and its error is already reported. */
   [Symbol.dispose](): void {
-    this.#reader.cancel().catch(() => {});
+    this.#cancel()?.catch(() => {});
   }
 
   /** A view that must be copied before the next chunk is read. */

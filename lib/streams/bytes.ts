@@ -27,6 +27,20 @@ export function observe(look: (chunk: Uint8Array) => void, atEnd?: () => void): 
   });
 }
 
+/** Like `pipeThrough(observe(look))`, at a third of the cost of setting it up, which small files feel. */
+export function watched(source: ByteStream, look: (chunk: Uint8Array) => void): ByteStream {
+  const reader = source.getReader();
+  return new ReadableStream({
+    async pull(controller) {
+      const { value } = await reader.read();
+      if (!value) return controller.close();
+      look(value);
+      controller.enqueue(value);
+    },
+    cancel: (reason) => reader.cancel(reason),
+  }, { highWaterMark: 0 });
+}
+
 /** The end of a pipeline. Each chunk is freed once `write` has returned. */
 export function sink(write: (chunk: Uint8Array) => void = () => {}): WritableStream<Uint8Array> {
   return new WritableStream({
@@ -37,7 +51,10 @@ export function sink(write: (chunk: Uint8Array) => void = () => {}): WritableStr
   });
 }
 
-export async function collect(source: ByteStream, limit = Infinity): Promise<Buffer<ArrayBuffer>> {
+export async function collect(
+  source: AsyncIterable<Uint8Array>,
+  limit = Infinity,
+): Promise<Buffer<ArrayBuffer>> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of source) {

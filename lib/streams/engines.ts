@@ -2,24 +2,52 @@
 import { createHash } from "node:crypto";
 import type { Transform } from "node:stream";
 import { finished } from "node:stream/promises";
-import { constants, createGzip, createZstdCompress, createZstdDecompress } from "node:zlib";
+import { promisify } from "node:util";
+import {
+  constants,
+  createGzip,
+  createZstdCompress,
+  createZstdDecompress,
+  zstdCompress,
+} from "node:zlib";
 import { free } from "./bytes.ts";
 import type { Engine, EngineName } from "./threads.ts";
 
 /** Smaller output chunks halve the speed, and larger ones cost memory. */
 const chunkSize = 256 * 1024;
 
+/** Level 3 keeps up with a disk, and level 9 is for what is compressed once and fetched often. */
+const ZSTD_LEVELS = { "zstd": 9, "fast zstd": 3 };
+
 export const ENGINES = {
   "both digests": () => hashEngine(["sha256", "sha1"]),
   "sha256": () => hashEngine(["sha256"]),
   // With no file name or time in the header, as the index contract asks.
   "gzip": () => zlibEngine(createGzip({ chunkSize, level: 9 })),
-  "zstd": () =>
-    zlibEngine(
-      createZstdCompress({ chunkSize, params: { [constants.ZSTD_c_compressionLevel]: 9 } }),
-    ),
+  "zstd": () => zstdEngine(ZSTD_LEVELS["zstd"]),
+  "fast zstd": () => zstdEngine(ZSTD_LEVELS["fast zstd"]),
   "unzstd": () => zlibEngine(createZstdDecompress({ chunkSize })),
 } satisfies Record<EngineName, () => Engine>;
+
+function zstdEngine(level: number): Engine {
+  const params = { [constants.ZSTD_c_compressionLevel]: level };
+  let stream: Engine | undefined;
+  return {
+    async step(chunks, isLast) {
+      // Not told its input's size, a stream sets up tens of megabytes of tables, for each file.
+      if (isLast && !stream) {
+        const input = chunks.length === 1 ? chunks[0] : Buffer.concat(chunks);
+        const options = { params, pledgedSrcSize: input.length, chunkSize: input.length + 1024 };
+        return [await promisify(zstdCompress)(input, options)];
+      }
+      return await (stream ??= zlibEngine(createZstdCompress({ chunkSize, params }))).step(
+        chunks,
+        isLast,
+      );
+    },
+    [Symbol.dispose]: () => stream?.[Symbol.dispose](),
+  };
+}
 
 /** Its only output is a digest for each algorithm, at the end. */
 function hashEngine(algorithms: readonly string[]): Engine {

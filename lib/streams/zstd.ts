@@ -1,5 +1,6 @@
 // Zstandard frames (RFC 8878) are walked here, because the runtimes accept a truncated one or
 // trailing data, and Deno's compressor may append an empty frame.
+import { zstdDecompressSync } from "node:zlib";
 import { DataError, messageOf } from "../base/errors.ts";
 import { ByteReader } from "./byte_reader.ts";
 import { type ByteStream, sink } from "./bytes.ts";
@@ -13,7 +14,7 @@ const BLOCK_LIMIT = 128 * 1024;
 const TRUNCATED = "the zstd frame is truncated";
 
 /** Yields the header, each block and the checksum apart. Fed otherwise, Deno dies of bad data. */
-async function* frame(reader: ByteReader, magic: Buffer): AsyncGenerator<Uint8Array> {
+async function* frame(reader: ByteReader, magic: Buffer): AsyncGenerator<Uint8Array<ArrayBuffer>> {
   if (magic.readUInt32LE() !== MAGIC) {
     throw new DataError("the payload does not start with a zstd frame");
   }
@@ -46,12 +47,33 @@ async function* frame(reader: ByteReader, magic: Buffer): AsyncGenerator<Uint8Ar
 }
 
 async function* decodeFrame(reader: ByteReader, magic: Buffer): AsyncGenerator<Uint8Array> {
+  const invalid = (cause: unknown): DataError =>
+    new DataError(`not valid zstd data (${messageOf(cause)})`, { cause });
+  const parts = frame(reader, magic);
+  // A frame of one block, as a small file's is, is not worth a stream.
+  const start: Uint8Array[] = [];
+  while (start.length < 3) {
+    const next = await parts.next();
+    if (!next.done) {
+      start.push(next.value);
+      continue;
+    }
+    try {
+      yield zstdDecompressSync(Buffer.concat(start), {
+        maxOutputLength: BLOCK_LIMIT,
+        chunkSize: BLOCK_LIMIT,
+      });
+    } catch (cause) {
+      throw invalid(cause);
+    }
+    return;
+  }
+
   using engine = ENGINES.unzstd();
   const decode = (chunks: Uint8Array[], isLast: boolean): Promise<Uint8Array[]> =>
-    engine.step(chunks, isLast).catch((cause: unknown) => {
-      throw new DataError(`not valid zstd data (${messageOf(cause)})`, { cause });
-    });
-  for await (const part of frame(reader, magic)) yield* await decode([part], false);
+    engine.step(chunks, isLast).catch((cause: unknown) => Promise.reject(invalid(cause)));
+  yield* await decode(start, false);
+  for await (const part of parts) yield* await decode([part], false);
   yield* await decode([], true);
 }
 
@@ -65,7 +87,9 @@ export async function* unzstd(source: ByteStream): AsyncGenerator<Uint8Array> {
   } while (!await reader.atEnd());
 }
 
-export async function* unzstdOneFrame(source: ByteStream): AsyncGenerator<Uint8Array> {
+export async function* unzstdOneFrame(
+  source: AsyncIterable<Uint8Array>,
+): AsyncGenerator<Uint8Array> {
   using reader = new ByteReader(source, TRUNCATED);
   yield* decodeFrame(reader, await reader.exactly(4));
   if (!await reader.atEnd()) {
@@ -74,10 +98,11 @@ export async function* unzstdOneFrame(source: ByteStream): AsyncGenerator<Uint8A
 }
 
 /** Writes exactly one frame. */
-export async function* zstd(source: ByteStream, expectedSize: number): AsyncGenerator<Uint8Array> {
-  using reader = new ByteReader(
-    ReadableStream.from(compress(source, "zstd", expectedSize)),
-    TRUNCATED,
-  );
+export async function* zstd(
+  source: AsyncIterable<Uint8Array>,
+  expectedSize: number,
+  engine: "zstd" | "fast zstd" = "zstd",
+): AsyncGenerator<Uint8Array> {
+  using reader = new ByteReader(compress(source, engine, expectedSize), TRUNCATED);
   yield* frame(reader, await reader.exactly(4));
 }

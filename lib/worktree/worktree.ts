@@ -1,13 +1,13 @@
 // The one rule for replacing and removing a user's files: the only copy is never destroyed.
 import { readdirSync, realpathSync, rmdirSync, type Stats } from "node:fs";
-import { dirname, join, relative, resolve } from "node:path";
+import { dirname, join, relative, resolve, sep } from "node:path";
 import { Slots } from "../base/concurrency.ts";
 import { ContaError, ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
 import { removeFile } from "../disk/cleanup.ts";
 import { filesAtOnce } from "../disk/limits.ts";
 import { fingerprint, lstatIfAny, OpenFile, statIfAny } from "../disk/open_file.ts";
 import { StagedFile, StagedTree } from "../disk/staging.ts";
-import { sweep } from "../disk/temporaries.ts";
+import { sweepOnce } from "../disk/temporaries.ts";
 import { destinationOf, writing } from "../disk/write.ts";
 import type { Digests } from "../streams/digests.ts";
 import { textOf } from "./raw_names.ts";
@@ -51,7 +51,7 @@ export interface WorktreeOptions {
 }
 
 export class Worktree {
-  readonly #swept = new Set<string>();
+  readonly #above = new Map<string, string[]>();
   readonly #slots = new Slots(filesAtOnce());
 
   constructor(
@@ -140,7 +140,7 @@ export class Worktree {
       });
       if (!removed) return false;
     }
-    for (const folder of this.#foldersAbove(path).reverse()) {
+    for (const folder of this.#foldersAbove(path).toReversed()) {
       ignoring([...UNWRITABLE, "ENOTEMPTY", "EBUSY"], () => rmdirSync(folder));
     }
     return true;
@@ -151,7 +151,8 @@ export class Worktree {
    * go on working meanwhile, so the verdict counts only if nothing has moved since.
    */
   async #ifExpendable(path: string, action: () => void): Promise<boolean> {
-    if (this.options.force === "files" && !statIfAny(path)?.isDirectory()) {
+    const isFree = !lstatIfAny(path) && this.#obstacleTo(path) === path;
+    if (isFree || (this.options.force === "files" && !statIfAny(path)?.isDirectory())) {
       action();
       return true;
     }
@@ -184,10 +185,7 @@ export class Worktree {
     if (
       obstacle !== path && !await this.#removeObstacle(obstacle) && this.#obstacleTo(path) !== path
     ) return false;
-    const folder = dirname(resolve(path));
-    if (this.#swept.has(folder)) return true;
-    this.#swept.add(folder);
-    await sweep(folder);
+    await sweepOnce(dirname(resolve(path)));
     return true;
   }
 
@@ -209,8 +207,10 @@ export class Worktree {
   #foldersAbove(path: string): string[] {
     const { root } = this.options;
     if (root === undefined) return [];
-    const parts = relative(root, path).split("/").slice(0, -1);
-    return parts.map((_, at) => join(root, ...parts.slice(0, at + 1)));
+    return this.#above.getOrInsertComputed(dirname(path), () => {
+      const parts = relative(root, path).split(sep).slice(0, -1);
+      return parts.map((_, at) => join(root, ...parts.slice(0, at + 1)));
+    });
   }
 
   #stat(path: string): Stats | undefined {

@@ -2,6 +2,7 @@
 import { cpus } from "node:os";
 import { which } from "../support/world.ts";
 import { formats } from "./formats.ts";
+import { growth } from "./growth.ts";
 import { packs } from "./packs.ts";
 import { Rig } from "./rig.ts";
 import { memory, scale } from "./scale.ts";
@@ -9,7 +10,9 @@ import { soak } from "./soak.ts";
 import { speed } from "./speed.ts";
 import { team } from "./team.ts";
 
-const SECTIONS = new Map(Object.entries({ team, speed, formats, scale, memory, packs, soak }));
+const SECTIONS = new Map(
+  Object.entries({ team, speed, formats, scale, growth, memory, packs, soak }),
+);
 const missing = [
   "nginx",
   "curl",

@@ -1,7 +1,6 @@
 // Ten times the entries, and ten times the bytes.
 import { blob, sha256 } from "../support/blobs.ts";
-import { startSeaweed, webdav } from "../support/servers.ts";
-import { WRITER } from "../support/vaults.ts";
+import { startSeaweed, webdav, WRITER } from "../support/servers.ts";
 import { settle } from "../support/world.ts";
 import {
   CONTAS,
@@ -16,26 +15,26 @@ import {
   table,
 } from "./rig.ts";
 
-export async function scale(rig: Rig): Promise<void> {
-  const wanted = blob("wanted", 1000);
-  const sizes = [10_000, 100_000];
-  for (const count of sizes) {
-    await rig.publish(`n${count}`, "", rig.write("wanted", wanted.bytes));
-    const path = `www/n${count}/shards/main.json`;
-    const records = Array.from({ length: count - 1 }, (_, at) => ({
+const wanted = blob("wanted", 1000);
+
+async function writeIndex(rig: Rig, count: number): Promise<void> {
+  await rig.publish(`n${count}`, "", rig.write("wanted", wanted.bytes));
+  const path = `www/n${count}/shards/main.json`;
+  const records = Array.from({ length: count - 1 }, (_, at) =>
+    JSON.stringify({
       sha1: sha256(`a${at}`).slice(0, 40),
       sha256: sha256(`b${at}`),
       description: `scenes/Train-${at}.glb`,
       size: { raw: at, gz: at },
       first_indexed_at: "2026-10-10T18:42:00Z",
     }));
-    rig.write(
-      path,
-      `[\n${
-        [...records, ...JSON.parse(rig.text(path))].map((each) => JSON.stringify(each)).join(",\n")
-      }\n]\n`,
-    );
-  }
+  rig.write(path, rig.text(path).replace("[\n", () => `[\n${records.join(",\n")},\n`));
+  await rig.ok(`-C www/n${count} build`);
+}
+
+export async function scale(rig: Rig): Promise<void> {
+  const sizes = [10_000, 100_000];
+  for (const count of sizes) await writeIndex(rig, count);
   const lookup = (conta: string, count: number): Contestant => ({
     command:
       `CONTA_CACHE=cache${count} CONTA_INDEX=${rig.url}/n${count}/version/1/meta.json ${conta} path ${wanted.sha256}`,
@@ -67,6 +66,35 @@ export async function scale(rig: Rig): Promise<void> {
         median,
       );
       cells.push(`${(many / few).toFixed(1)} (${formatMs(many)} / ${formatMs(few)})`);
+    }
+    row(name, ...cells, target);
+  }
+
+  await writeIndex(rig, 1_000_000);
+  const data = models(200 * MIB);
+  for (let at = 0; at < 8; at++) {
+    rig.write(`parts/${at}`, data.subarray(at * 25 * MIB, (at + 1) * 25 * MIB));
+  }
+  table("Peak MiB", "Bun", "Deno", "Target");
+  const peaks = [
+    [
+      "`ingest` of one file into 100,000 entries",
+      `-C www/n100000 ingest main . ${rig.path("wanted")}`,
+      400,
+    ],
+    ["`build` of 1,000,000 entries", "-C www/n1000000 build", 3072],
+    [
+      "`ingest` of 8 files of 25 MiB",
+      `-C www/n10000 ingest main $(mktemp -dp $PWD) ${rig.dir}/parts/?`,
+      "",
+    ],
+  ] as const;
+  for (const [name, command, target] of peaks) {
+    const cells: number[] = [];
+    await rig.sh("cp www/n10000/shards/main.json shard");
+    for (const conta of CONTAS) {
+      cells.push(await rig.peakMemory(`${conta} ${command}`));
+      await rig.sh("cp shard www/n10000/shards/main.json");
     }
     row(name, ...cells, target);
   }

@@ -1,8 +1,7 @@
 // A team's jobs in a git repository, against git-lfs, DVC and s5cmd.
 import { noise, sha256 } from "../support/blobs.ts";
 import { GIT_ENV } from "../support/projects.ts";
-import { startSeaweed } from "../support/servers.ts";
-import { WRITER } from "../support/vaults.ts";
+import { startSeaweed, WRITER } from "../support/servers.ts";
 import {
   type Contestant,
   EXECUTABLE,

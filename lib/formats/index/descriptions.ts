@@ -1,4 +1,5 @@
 // Lists of {"description", "hash"}: a checkout's metadata.json, and the existing users' pin lists.
+import { visit } from "jsonc-parser";
 import { ContaError } from "../../base/errors.ts";
 import { printable } from "../../base/text.ts";
 import { formatJson, parseJson } from "./json.ts";
@@ -22,6 +23,23 @@ export function parseDescriptions(text: string, file: string): Described[] {
     });
     return { line: lines.get(item) ?? 1, description, hash };
   });
+}
+
+/** `text` with the "hash" of the items at these positions replaced, and all else as it is. */
+export function withHashes(text: string, hashes: ReadonlyMap<number, string>): string {
+  const pieces: string[] = [];
+  let copied = 0;
+  visit(text, {
+    onLiteralValue(_value, offset, length, _line, _column, pathOf) {
+      const [index, key, deeper] = pathOf();
+      const hash = typeof index === "number" && key === "hash" && deeper === undefined &&
+        hashes.get(index);
+      if (!hash) return;
+      pieces.push(text.slice(copied, offset), `"${hash}"`);
+      copied = offset + length;
+    },
+  });
+  return pieces.join("") + text.slice(copied);
 }
 
 /** Splices new lines in before the last `]`, so the lines that people keep by hand stay as they are. */

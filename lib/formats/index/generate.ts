@@ -3,8 +3,8 @@ import { printable, quote } from "../../base/text.ts";
 import { formatJson, formatList, type Json, type JsonObject } from "./json.ts";
 import type { Shard, ShardRecord, ShardTable } from "./sources.ts";
 
-/** Every blob's records, by SHA-1 and then by shard id. */
-export type Blobs = Map<string, Map<string, ShardRecord>>;
+/** Every blob's records by SHA-1, each with its shard's id. */
+export type Blobs = Map<string, (readonly [id: string, record: ShardRecord])[]>;
 
 export type IndexGenerator = (table: ShardTable, blobs: Blobs) => string;
 
@@ -16,7 +16,7 @@ export function mergeShards(shards: ReadonlyMap<string, Shard>, findings: Findin
   const blobs: Blobs = new Map();
   for (const [id, shard] of shards) {
     for (const record of shard.values()) {
-      const copies = blobs.getOrInsert(record.sha1, new Map());
+      const copies = blobs.get(record.sha1) ?? [];
       const where = `shards/${printable(id)}.json: entry ${record.sha1}`;
       if (!record.description) findings.warnings.add(`${where}: has no description`);
       for (const [otherId, other] of copies) {
@@ -31,7 +31,7 @@ export function mergeShards(shards: ReadonlyMap<string, Shard>, findings: Findin
           );
         }
       }
-      copies.set(id, record);
+      blobs.set(record.sha1, copies.concat([[id, record]]));
     }
   }
   return blobs;
@@ -39,8 +39,9 @@ export function mergeShards(shards: ReadonlyMap<string, Shard>, findings: Findin
 
 function generateVersion1(table: ShardTable, blobs: Blobs): string {
   const rank = new Map(table.keys().map((id, position) => [id, position]));
-  const entries = [...blobs].sort(([a], [b]) => a < b ? -1 : 1).flatMap(([sha1, copies]) => {
-    const listed = [...copies].filter(([id]) => rank.has(id))
+  const entries = [...blobs.keys()].sort().values().flatMap((sha1) => {
+    const copies = blobs.get(sha1) ?? [];
+    const listed = copies.filter(([id]) => rank.has(id))
       .sort(([a], [b]) => (rank.get(a) ?? 0) - (rank.get(b) ?? 0));
     if (listed.length === 0) return [];
     const entry: JsonObject = new Map<string, Json>([
@@ -53,7 +54,7 @@ function generateVersion1(table: ShardTable, blobs: Blobs): string {
       ["description", listed.find(([, record]) => record.description)?.[1].description ?? ""],
     ]);
     // An unknown date sorts first, and may well be the earliest.
-    const [earliest] = Array.from(copies.values(), (record) => record.firstIndexedAt ?? "").sort();
+    const [earliest] = copies.map(([, record]) => record.firstIndexedAt ?? "").sort();
     return [earliest ? entry.set("first_indexed_at", earliest) : entry];
   });
   const rows = [...table].map(([id, row]) =>

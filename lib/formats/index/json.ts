@@ -15,8 +15,15 @@ export interface JsonDocument {
 
 const DEPTH_LIMIT = 100;
 
-/** A mistake is reported as `name:line`. A leading BOM is ignored. */
-export function parseJson(source: string, name: string): JsonDocument {
+/**
+ * A mistake is reported as `name:line`. A leading BOM is ignored. `takeItem` is given each item of a
+ * list at the top in place of that list, which for a million of them would not fit in memory.
+ */
+export function parseJson(
+  source: string,
+  name: string,
+  takeItem?: (item: Json, line: number) => void,
+): JsonDocument {
   const text = source.replace(/^\ufeff/, " ");
   const conflict = conflictLine(text);
   if (conflict) {
@@ -32,23 +39,33 @@ export function parseJson(source: string, name: string): JsonDocument {
   const fail = (line: number, mistake: string): never => {
     throw new ContaError(`${printable(name)}:${line + 1}: not valid JSON: ${mistake}`);
   };
+  const isInTakenList = (): boolean =>
+    takeItem !== undefined && open.length === 2 && Array.isArray(open[1]);
+  let itemLine = 1;
   const add = (value: Json): void => {
     const parent = open[open.length - 1];
     if (parent instanceof Map) parent.set(key, value);
+    else if (isInTakenList()) takeItem?.(value, 1);
     else parent.push(value);
   };
   const begin = (container: Json[] | JsonObject, line: number): void => {
     if (open.length > DEPTH_LIMIT) fail(line, `nested more than ${DEPTH_LIMIT} deep`);
-    add(container);
+    if (isInTakenList()) itemLine = line + 1;
+    else add(container);
     open.push(container);
-    lines.set(container, line + 1);
+    if (!takeItem) lines.set(container, line + 1);
   };
+  const end = (): void => {
+    const container = open.pop();
+    if (container && isInTakenList()) takeItem?.(container, itemLine);
+  };
+
   let separator = { offset: -1, line: 0 };
   visit(text, {
     onObjectBegin: (_offset, _length, line) => begin(new Map(), line),
     onArrayBegin: (_offset, _length, line) => begin([], line),
-    onObjectEnd: () => void open.pop(),
-    onArrayEnd: () => void open.pop(),
+    onObjectEnd: end,
+    onArrayEnd: end,
     onSeparator: (_character, offset, _length, line) => void (separator = { offset, line }),
     onObjectProperty(property, _offset, _length, line) {
       const parent = open[open.length - 1];
@@ -123,7 +140,14 @@ function formatFloat(value: number): string {
   return Number.isInteger(value) ? `${value}.0` : String(value);
 }
 
-/** One item a line, as the shard files and the index have their lists. */
-export function formatList(items: readonly Json[]): string {
-  return `[\n${items.map((item) => formatJson(item)).join(",\n")}\n]`;
+/** One item a line, as the shard files and the index have their lists. Each is let go once it is written. */
+export function formatList(items: Iterable<Json>): string {
+  // Through bytes, since a million strings that are each a chain of pieces take several times the room.
+  const [batches, batch]: [Buffer[], string[]] = [[], []];
+  for (const item of items) {
+    if (batch.length === 1000) batches.push(Buffer.from(`${batch.splice(0).join(",\n")},\n`));
+    batch.push(formatJson(item));
+  }
+  return Buffer.concat([Buffer.from("[\n"), ...batches, Buffer.from(`${batch.join(",\n")}\n]`)])
+    .toString();
 }

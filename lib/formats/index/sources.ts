@@ -12,7 +12,7 @@ export interface ShardRecord {
   description: string;
   size: Map<string, bigint>;
   firstIndexedAt?: string;
-  /** The record as it was read, for its key order and the keys that conta does not know. */
+  /** The record as it was read, if it has another key order than conta writes, or keys of its own. */
   stored?: JsonObject;
 }
 
@@ -53,27 +53,31 @@ export function parseShardTable(text: string, file: string, findings: Findings):
 
 export function parseShard(text: string, file: string, findings: Findings): Shard {
   const shard: Shard = new Map();
-  const document = findings.attempt(() => parseJson(text, file));
-  if (!document) return shard;
-  if (!Array.isArray(document.value)) {
-    findings.problems.add(`${printable(file)}: must be an array of entries`);
-    return shard;
-  }
-  const seen = new Set<Json | undefined>();
-  for (const [index, value] of document.value.entries()) {
+  const refused = new Set<Json>();
+  let count = 0;
+
+  function take(value: Json, line: number): void {
     const sha1 = value instanceof Map ? value.get("sha1") : undefined;
+    count++;
     const complain = (problem: string): void => {
-      const entry = typeof sha1 === "string" ? printable(sha1) : index + 1;
-      const line = document.lines.get(value) ?? 1;
+      const entry = typeof sha1 === "string" ? printable(sha1) : count;
       findings.problems.add(`${printable(file)}:${line}: entry ${entry}: ${problem}`);
     };
-    if (sha1 !== undefined && seen.has(sha1)) complain("appears twice in this shard");
-    seen.add(sha1);
+    if (typeof sha1 === "string" && (shard.has(sha1) || refused.has(sha1))) {
+      complain("appears twice in this shard");
+    }
     const record = parseRecord(value, complain);
     if (record) shard.set(record.sha1, record);
+    else refused.add(sha1 ?? null);
   }
-  return shard;
+  const document = findings.attempt(() => parseJson(text, file, take));
+  if (document && !Array.isArray(document.value)) {
+    findings.problems.add(`${printable(file)}: must be an array of entries`);
+  }
+  return document ? shard : new Map();
 }
+
+const USUAL_KEYS = /^sha1,sha256,description,size(,first_indexed_at)?$/;
 
 function parseRecord(stored: Json, complain: (problem: string) => void): ShardRecord | undefined {
   if (!(stored instanceof Map)) return void complain("must be an object");
@@ -96,7 +100,8 @@ function parseRecord(stored: Json, complain: (problem: string) => void): ShardRe
   }
   if (!isHex(sha1, 40) || !isHex(sha256, 64) || typeof description !== "string" || !size) return;
   const firstIndexedAt = isTimestamp(date) ? date : undefined;
-  return { sha1, sha256, description, size, firstIndexedAt, stored };
+  const isUsual = stored.size <= 5 && USUAL_KEYS.test([...stored.keys()].join());
+  return { sha1, sha256, description, size, firstIndexedAt, stored: isUsual ? undefined : stored };
 }
 
 function parseSizes(
@@ -125,7 +130,7 @@ function isTimestamp(value: Json | undefined): value is string {
 }
 
 export function formatShard(shard: Shard): string {
-  const records = inNaturalOrder(shard.values()).map((record) => {
+  const records = inNaturalOrder(shard.values()).values().map((record) => {
     const fields: JsonObject = new Map(record.stored);
     fields.set("sha1", record.sha1).set("sha256", record.sha256);
     if (!record.stored || record.description) fields.set("description", record.description);

@@ -1,5 +1,4 @@
 // The ways by which an object enters the cache. Each stages it, hashes it and only then names it.
-import { fstatSync } from "node:fs";
 import { join } from "node:path";
 import type { Cache } from "../../cache/cache.ts";
 import { removeIfPossible } from "../../disk/cleanup.ts";
@@ -8,7 +7,7 @@ import { StagedFile, StagedTree } from "../../disk/staging.ts";
 import { writing } from "../../disk/write.ts";
 import { hashStream } from "../../streams/tee.ts";
 import { hashOfFile } from "./hash.ts";
-import { type CachedObject, lookUpObject, objectKey, storeOwner } from "./store.ts";
+import { type CachedObject, lookUpObject, storeOwner } from "./store.ts";
 import { digestTree, type TreeEntry, type TreeFile } from "./tree.ts";
 import { normalise, TreeWriter } from "./tree_writer.ts";
 
@@ -33,9 +32,8 @@ export async function admitFile(
     () => normalise(staged.path, mode, storeOwner(cache)),
   );
   if (lstatIfAny(path)?.isDirectory()) removeIfPossible(path);
-  using published = await staged.publishContent(path, digests);
-  const checked = { digests, fingerprint: fingerprint(fstatSync(published.file.fd)) };
-  cache.noteUse(objectKey(hash));
+  await staged.publish(path);
+  const checked = { digests, fingerprint: fingerprint(staged.stat()) };
   return { hash, path, kind: "file", executable, checked };
 }
 
@@ -55,6 +53,5 @@ export async function admitFolder(
 
   const path = join(cache.prepare("objects").folder, hash);
   staged.publish(path);
-  cache.noteUse(objectKey(hash));
   return { hash, path, kind: "directory", executable: false };
 }

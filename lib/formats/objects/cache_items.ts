@@ -36,6 +36,8 @@ export function objectItems(cache: Cache): Item[] {
       paths: [path],
       size: survey?.size ?? stats.size,
       lock: { path: cache.path("locks", key) },
+      // An object's mtime is fixed by its format.
+      writtenAtMs: stats.ctimeMs,
       isSound,
       isUnpushed: () => cache.isUnpushed(hash),
     }];

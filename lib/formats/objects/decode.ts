@@ -14,7 +14,7 @@ export class EncodedObject implements Disposable {
     private readonly expected: string,
   ) {}
 
-  static async open(source: ByteStream, expected: string): Promise<EncodedObject> {
+  static async open(source: AsyncIterable<Uint8Array>, expected: string): Promise<EncodedObject> {
     const reader = new ByteReader(
       source,
       "the object ends before the length that its CBOR declares",
@@ -51,14 +51,17 @@ export class EncodedObject implements Disposable {
 
   #decoded(): ByteStream {
     const { compression, decodedSize, payloadSize } = this.envelope;
-    const payload = this.reader.stream(payloadSize);
+    const payload = this.reader.chunks(payloadSize);
     const chunks = compression === "zstd" ? unzstdOneFrame(payload) : payload;
     return ReadableStream.from(exactly(chunks, decodedSize));
   }
 }
 
 /** Fails unless `source` is a valid object with this hash. */
-export async function decodeObject(source: ByteStream, expected: string): Promise<Envelope> {
+export async function decodeObject(
+  source: AsyncIterable<Uint8Array>,
+  expected: string,
+): Promise<Envelope> {
   using object = await EncodedObject.open(source, expected);
   const isFile = object.envelope.kind === "file";
   await object.conclude(

@@ -2,10 +2,9 @@
 import type { Task } from "../../base/reporter.ts";
 import { StagedFile } from "../../disk/staging.ts";
 import type { Destination } from "../../disk/write.ts";
-import type { StreamedBody } from "../../platform/runtime.ts";
 import { IMMUTABLE, type Upload } from "../../stores/store.ts";
-import { type ByteStream, checkedBy, collect, observe } from "../../streams/bytes.ts";
-import { ZSTD } from "../../streams/codecs.ts";
+import { type ByteStream, checkedBy, collect } from "../../streams/bytes.ts";
+import { zstd } from "../../streams/zstd.ts";
 import { decodeObject } from "./decode.ts";
 import { type Envelope, formatEnvelope } from "./envelope.ts";
 
@@ -18,7 +17,7 @@ export interface Payload {
   /** The bytes in its files. */
   size: number;
   /** A file's bytes, or a folder's tar. Each call starts afresh. */
-  stream(task?: Task): ByteStream;
+  stream(task?: Task): AsyncIterable<Uint8Array>;
 }
 
 /** Up to this size an object is put together in memory. */
@@ -29,15 +28,18 @@ export async function encodeObject(
   payload: Payload,
   hash: string,
   scratch: () => Destination,
-  task?: Task,
+  { task, isHurried = false }: { task?: Task; isHurried?: boolean } = {},
 ): Promise<Upload & Disposable> {
   using scope = new DisposableStack();
   let decodedSize = 0;
+  async function* counting(): AsyncGenerator<Uint8Array> {
+    for await (const chunk of payload.stream(task)) {
+      decodedSize += chunk.length;
+      yield chunk;
+    }
+  }
   // The envelope comes first and states the payload's length, so that has to be found out.
-  const compressed = payload.stream(task).pipeThrough(
-    observe((chunk) => decodedSize += chunk.length),
-  )
-    .pipeThrough(ZSTD.encoder(payload.size));
+  const compressed = zstd(counting(), payload.size, isHurried ? "fast zstd" : "zstd");
   const isSmall = payload.kind === "file" && payload.size <= IN_MEMORY_BYTES;
   const frame = isSmall
     ? await inMemory(compressed)
@@ -52,32 +54,43 @@ export async function encodeObject(
     yield new Uint8Array(envelope);
     yield* (saves ? frame : payload).stream();
   }
+  const check = (bytes: AsyncIterable<Uint8Array>): Promise<Envelope> => decodeObject(bytes, hash);
+  const bytes = isSmall ? await collect(chunks()) : undefined;
+  await check(bytes ? once(bytes) : chunks());
   const read = (): ByteStream => ReadableStream.from(chunks());
-  const check = (bytes: ByteStream): Promise<Envelope> => decodeObject(bytes, hash);
-  // A frame is conta's own file, but the payload is read again for each attempt and may change.
-  await check(read());
   const held = scope.move();
   return {
     size: envelope.length + payloadSize,
     contentType: OBJECT_TYPE,
     cacheControl: IMMUTABLE,
+    bytes,
+    // A frame is conta's own file, but the payload is read again for each attempt and may change.
     stream: saves ? read : () => read().pipeThrough(checkedBy(check)),
     [Symbol.dispose]: () => held.dispose(),
   };
 }
 
-async function inMemory(source: ByteStream): Promise<StreamedBody> {
+interface Frame {
+  size: number;
+  stream(): AsyncIterable<Uint8Array>;
+}
+
+async function* once(bytes: Uint8Array): AsyncGenerator<Uint8Array> {
+  yield new Uint8Array(bytes);
+}
+
+async function inMemory(source: AsyncIterable<Uint8Array>): Promise<Frame> {
   const bytes = await collect(source);
-  return { size: bytes.length, stream: () => ReadableStream.from([new Uint8Array(bytes)]) };
+  return { size: bytes.length, stream: () => once(bytes) };
 }
 
 async function inScratch(
-  source: ByteStream,
+  source: AsyncIterable<Uint8Array>,
   destination: Destination,
   scope: DisposableStack,
-): Promise<StreamedBody> {
+): Promise<Frame> {
   using staged = await StagedFile.scratch(destination);
-  await source.pipeTo(staged.writable);
+  await ReadableStream.from(source).pipeTo(staged.writable);
   const file = scope.use(staged.open());
   return { size: staged.size, stream: () => file.stream() };
 }

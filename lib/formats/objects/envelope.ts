@@ -30,8 +30,12 @@ function head(type: keyof typeof MAJOR, value: number): Buffer {
 export function formatEnvelope(
   { kind, executable, compression, decodedSize, payloadSize }: Envelope,
 ): Buffer {
-  const texts = (...values: string[]): Buffer[] =>
-    values.flatMap((value) => [head("text", value.length), Buffer.from(value)]);
+  // Each is under 24 bytes, so its head is one.
+  const texts = (...values: string[]): Buffer[] => [
+    Buffer.from(
+      values.map((value) => String.fromCharCode(MAJOR.text << 5 | value.length) + value).join(""),
+    ),
+  ];
   return Buffer.concat([
     head("array", 2),
     head("map", 4),
@@ -61,7 +65,7 @@ export async function readEnvelope(reader: ByteReader): Promise<Envelope> {
     if (info < 24) return info;
     const value = (await take(2 ** (info - 24))).reduce((sum, byte) => sum * 256 + byte, 0);
     if (value > SIZE_LIMIT) throw new DataError(`${what} is over the limit of 2^40 bytes`);
-    if (head(type, value)[0] !== first) {
+    if (value < (info === 24 ? 24 : 2 ** (4 * 2 ** (info - 24)))) {
       throw new DataError(`CBOR: ${what} is not in its shortest form`);
     }
     return value;

@@ -22,6 +22,7 @@ export async function fetchObject(
   const label = printable(name ?? `object:${hash}`);
   return await fillCache(await network(), {
     lock: (network) => lockDownload(cache, objectKey(hash), network),
+    locksLate: name !== undefined,
     lookAgain: () => lookUpObject(cache, hash),
     sources: () =>
       repositories.map((base) => ({
@@ -45,7 +46,7 @@ export async function fetchObject(
 async function receive(cache: Cache, hash: string, body: ByteStream): Promise<CachedObject> {
   using object = await EncodedObject.open(body, hash);
   const { kind, decodedSize } = object.envelope;
-  const room = freeBytesIn(cache.path("tmp"));
+  const room = decodedSize > 1024 * 1024 ? freeBytesIn(cache.path("tmp")) : Infinity;
   if (decodedSize > room) {
     const [needed, free] = [formatSize(decodedSize), formatSize(room)];
     throw new DataError(`it unpacks to ${needed}, but the cache's disk has ${free} of free space`);

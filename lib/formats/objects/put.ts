@@ -35,7 +35,7 @@ export async function putObject(
   }
   async function open(): Promise<Upload & Disposable> {
     using task = reporter.task(`packing ${printable(source.path)}`, source.size);
-    return await encodeObject(source, hash, scratch, task);
+    return await encodeObject(source, hash, scratch, { task });
   }
   const checkExisting = (): Promise<void> => verifyStored(store, hash);
   const parcel = { name: objectName(hash), size: source.size, open, checkExisting };

@@ -8,8 +8,7 @@ import { UrlStore, useKey } from "./store.ts";
 /** Only of the root inside conta's own cache. Any other is shared, and not conta's to clean. */
 export function urlItems(cache: Cache): Item[] {
   const store = new UrlStore(cache.path("urls"));
-  return store.keys().map((key) => {
-    const blobs = store.blobPaths(key);
+  return Array.from(store.entries(), ([key, blobs]) => {
     return {
       key: useKey(key),
       paths: [...blobs, store.manifestPath(key)],

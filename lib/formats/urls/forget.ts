@@ -23,7 +23,9 @@ export async function forget(
       (beforeMs === undefined || Date.parse(manifest?.fetched_at ?? "") < beforeMs);
   };
   let removed = 0;
-  for (const key of urls.length > 0 ? await Promise.all(urls.map(sha256Hex)) : store.keys()) {
+  for (
+    const key of urls.length > 0 ? await Promise.all(urls.map(sha256Hex)) : store.entries().keys()
+  ) {
     const exists = statIfAny(store.manifestPath(key)) || store.blobPaths(key).length > 0;
     if (!exists || !isSelected(key)) continue;
     using _lock = await store.lock(key, key, reporter);

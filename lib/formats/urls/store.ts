@@ -65,12 +65,21 @@ export class UrlStore {
     ) => join(folder, name));
   }
 
-  /** Every key that has a manifest or a blob. */
-  keys(): string[] {
+  /** Every key that has a manifest or a blob, with its blobs. Each folder is listed once. */
+  entries(): Map<string, string[]> {
+    const keyOf = (name: string): string => name.split(".")[0];
+    const entries = new Map(
+      namesIn(join(this.root, "v1/meta")).map((name): [string, string[]] => [keyOf(name), []]),
+    );
     const blobs = join(this.root, "v1/blobs");
-    const names = [join(this.root, "v1/meta"), ...namesIn(blobs).map((name) => join(blobs, name))]
-      .flatMap(namesIn);
-    return [...new Set(names.map((name) => name.split(".")[0]).filter((key) => isHex(key, 64)))];
+    for (const folder of namesIn(blobs)) {
+      for (
+        const name of namesIn(join(blobs, folder)).filter((name) => name.slice(0, 2) === folder)
+      ) {
+        entries.getOrInsert(keyOf(name), []).push(join(blobs, folder, name));
+      }
+    }
+    return new Map(entries.entries().filter(([key]) => isHex(key, 64)));
   }
 
   /** `version` changes whenever the manifest is written, even with the same content. */

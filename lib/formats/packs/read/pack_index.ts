@@ -25,8 +25,8 @@ import {
 import { localMember } from "../format/zip.ts";
 import { type Commits, unsigned } from "./commits.ts";
 import type { VaultHost } from "./host.ts";
-import type { Listing } from "./listing.ts";
-import type { Pack, PackSpan } from "./object_store.ts";
+import type { Listing, Pack } from "./listing.ts";
+import type { PackSpan } from "./object_store.ts";
 
 /** What it takes to read and check an index pack. */
 export interface IndexSource {

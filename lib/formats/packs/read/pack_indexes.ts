@@ -2,7 +2,7 @@ import { DataError } from "../../../base/errors.ts";
 import type { Reporter } from "../../../base/reporter.ts";
 import { type Commit, NewerSchemaError } from "../format/schemas.ts";
 import { SignatureError } from "./commits.ts";
-import type { Pack } from "./object_store.ts";
+import type { Pack } from "./listing.ts";
 import { type IndexSource, PackIndex } from "./pack_index.ts";
 import type { Trust } from "./trust.ts";
 

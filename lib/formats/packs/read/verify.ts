@@ -20,7 +20,8 @@ import {
 } from "../format/schemas.ts";
 import { diffCommit, diffTrees } from "./diff.ts";
 import type { VaultHost } from "./host.ts";
-import type { ObjectStore, Pack } from "./object_store.ts";
+import type { Pack } from "./listing.ts";
+import type { ObjectStore } from "./object_store.ts";
 import { type IndexSource, PackIndex } from "./pack_index.ts";
 import { applyChanges, rank } from "./queries.ts";
 import { addTotals, agrees, ownTotals, type RevisionSource } from "./revision.ts";
