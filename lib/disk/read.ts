@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { causeOf, codeOf, ContaError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
+import { free } from "../streams/bytes.ts";
 
 /** UTF-8 text with its BOM, if any, so that a file edited in place keeps it. */
 export function decodeText(bytes: Uint8Array, name: string): string {
@@ -24,5 +25,8 @@ export function readBytesIfAny(path: string): Buffer<ArrayBuffer> | undefined {
 
 export function readTextIfAny(path: string): string | undefined {
   const bytes = readBytesIfAny(path);
-  return bytes && decodeText(bytes, path);
+  if (!bytes) return undefined;
+  const text = decodeText(bytes, path);
+  free(bytes);
+  return text;
 }

@@ -1,7 +1,6 @@
-import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
-import { ignoring, UNREACHABLE } from "../base/errors.ts";
-import { statIfAny } from "./open_file.ts";
+import { free } from "../streams/bytes.ts";
+import { OpenFile, statIfAny } from "./open_file.ts";
 import { realPathIfAny } from "./paths.ts";
 import { StagedFile } from "./staging.ts";
 import { sweep } from "./temporaries.ts";
@@ -18,10 +17,10 @@ export async function replaceFiles(
   const renames: (() => void)[] = [];
   for (const [path, content] of files) {
     const target = realPathIfAny(path) ?? path;
-    const bytes = Buffer.from(content);
+    const bytes = typeof content === "string" ? Buffer.from(content) : content;
     await sweep(dirname(target));
-    if (ignoring(UNREACHABLE, () => readFileSync(target).equals(bytes))) continue;
     const old = statIfAny(target);
+    if (old?.size === bytes.length && holds(target, bytes)) continue;
     const staged = scope.use(
       await StagedFile.create(destinationOf(target), { mode: old && old.mode & 0o777 | 0o600 }),
     );
@@ -31,4 +30,16 @@ export async function replaceFiles(
     renames.push(() => staged.rename(target));
   }
   for (const rename of renames) rename();
+}
+
+/** In steps, since an index may have hundreds of megabytes. */
+function holds(path: string, bytes: Uint8Array): boolean {
+  using file = OpenFile.tryOpen(path);
+  const STEP = 1024 * 1024;
+  for (let at = 0; file && at < bytes.length; at += STEP) {
+    const piece = file.read(at, Math.min(STEP, bytes.length - at));
+    if (!piece.equals(bytes.subarray(at, at + STEP))) return false;
+    free(piece);
+  }
+  return file !== undefined;
 }

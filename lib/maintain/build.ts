@@ -34,7 +34,7 @@ export async function lockRepository(reporter: Reporter, ...others: string[]): P
  */
 export async function commit(
   repository: Repository,
-  sources: Iterable<readonly [path: string, text: string]>,
+  sources: Iterable<readonly [path: string, content: string | Uint8Array]>,
   findings: Findings,
   reporter: Reporter,
 ): Promise<void> {

@@ -1,5 +1,5 @@
 import type { Findings } from "../base/findings.ts";
-import { readTextIfAny } from "../disk/read.ts";
+import { readBytesIfAny, readTextIfAny } from "../disk/read.ts";
 import { parseJson } from "../formats/index/json.ts";
 import { type Built, generate, readRepository, type Repository } from "./repository.ts";
 
@@ -15,11 +15,11 @@ export function checkRepository(findings: Findings): { repository: Repository; b
 
 function checkGenerated({ version, indexPath, index, sha256 }: Built, findings: Findings): void {
   const rebuild = 'run "conta build" and commit the result';
-  const stored = findings.attempt(() => readTextIfAny(indexPath));
-  if (stored !== index) {
+  const stored = findings.attempt(() => readBytesIfAny(indexPath));
+  if (!stored?.equals(index)) {
     const why = stored === undefined
       ? "is missing"
-      : stored.replaceAll("\r\n", "\n") === index
+      : stored.toString().replaceAll("\r\n", "\n") === index.toString()
       ? 'has CRLF line ends, which change its hash (put "* -text" in .gitattributes)'
       : "does not match the sources";
     findings.problems.add(`${indexPath}: ${why}; ${rebuild}`);

@@ -13,7 +13,6 @@ import { commit, lockRepository } from "./build.ts";
 import {
   dataPath,
   type Measured,
-  type Metadata,
   readMetadata,
   refuseForeignFolder,
   register,
@@ -25,6 +24,7 @@ import {
   type Repository,
   shardNamed,
   shardPath,
+  versionOfSources,
 } from "./repository.ts";
 import { storeBlob } from "./store_blob.ts";
 
@@ -43,16 +43,16 @@ export interface IngestOptions {
 interface State {
   repository: Repository;
   shard: Shard;
-  metadata: Metadata;
+
   findings: Findings;
 }
 
 function readState({ shard, checkout }: IngestOptions): State {
   const findings = new Findings();
   const repository = readRepository(findings);
-  const metadata = readMetadata(checkout, findings);
+  readMetadata(checkout, findings);
   findings.throwIfAny(NOTHING_CHANGED);
-  return { repository, shard: shardNamed(repository, shard), metadata, findings };
+  return { repository, shard: shardNamed(repository, shard), findings };
 }
 
 /** Copies files into a shard's checkout, records them and rebuilds the index. */
@@ -61,11 +61,17 @@ export async function ingest(
   options: IngestOptions,
   reporter: Reporter,
 ): Promise<Ingested[]> {
-  const ingested = await storeAll(inputs, options, reporter);
+  const version = versionOfSources();
+  const first = readState(options);
+  const ingested = await storeAll(inputs, first, options, reporter);
 
-  // Only this part is locked, and it reads the sources anew: another ingest may have finished.
+  // Only this part is locked, so another ingest may have changed the sources since they were read.
   using _lock = await lockRepository(reporter, options.checkout);
-  const { repository, shard, metadata, findings } = readState(options);
+  const { repository, shard, findings } = version === versionOfSources()
+    ? first
+    : readState(options);
+  const metadata = readMetadata(options.checkout, findings);
+  findings.throwIfAny(NOTHING_CHANGED);
   const added = ingested.flatMap(({ sha1, description, path }) => {
     const known = metadata.descriptions.get(sha1);
     if (known === undefined) metadata.descriptions.set(sha1, description);
@@ -92,13 +98,15 @@ export async function ingest(
 
 async function storeAll(
   inputs: readonly Input[],
+  { repository, shard }: State,
   options: IngestOptions,
   reporter: Reporter,
 ): Promise<Ingested[]> {
-  const { repository, shard, findings } = readState(options);
+  const findings = new Findings();
   refuseForeignFolder(options.checkout);
   refuseOtherNames(repository, options.shard);
-  mergeShards(repository.shards, findings);
+  // Only two shards can contradict each other.
+  if (repository.shards.size > 1) mergeShards(repository.shards, findings);
   findings.throwIfAny(NOTHING_CHANGED);
   await sweep(dataPath(options.checkout));
   using task = reporter.task(

@@ -3,7 +3,7 @@ import { ContaError } from "../base/errors.ts";
 import type { Findings } from "../base/findings.ts";
 import type { Reporter } from "../base/reporter.ts";
 import { printable, quote } from "../base/text.ts";
-import { namesIn, statIfAny } from "../disk/open_file.ts";
+import { fingerprint, namesIn, statIfAny } from "../disk/open_file.ts";
 import { readTextIfAny } from "../disk/read.ts";
 import { GENERATORS, type IndexGenerator, mergeShards } from "../formats/index/generate.ts";
 import { formatJson } from "../formats/index/json.ts";
@@ -34,7 +34,7 @@ export interface Version {
 export interface Built {
   version: Version;
   indexPath: string;
-  index: string;
+  index: Buffer<ArrayBuffer>;
   sha256: string;
 }
 
@@ -104,6 +104,18 @@ export function readRepository(
   return { versions, shards };
 }
 
+/** Changes whenever one of the sources does, since each is replaced by a rename. */
+export function versionOfSources(): string {
+  const inVersions = visibleNames("version").flatMap((
+    name,
+  ) => [`version/${name}/meta.json`, `version/${name}/shards.json`]);
+  const paths = [...inVersions, ...visibleNames("shards").map((name) => `shards/${name}`)];
+  return paths.map((path) => {
+    const stats = statIfAny(path);
+    return `${path} ${stats && fingerprint(stats)}`;
+  }).join("\n");
+}
+
 /** The shard that `ingest` or `scan` was pointed at. One with no file yet is empty. */
 export function shardNamed({ versions, shards }: Repository, id: string): Shard {
   const problem = shardIdProblem(id);
@@ -128,7 +140,9 @@ export function generate({ versions, shards }: Repository, findings: Findings): 
 }
 
 /** The files that `build` writes. Each index comes before the `meta.json` that vouches for it. */
-export function generatedFiles(built: readonly Built[]): [path: string, text: string][] {
+export function generatedFiles(
+  built: readonly Built[],
+): [path: string, content: string | Uint8Array][] {
   return built.flatMap(({ version: { folder, meta }, indexPath, index, sha256 }) => {
     meta.index.set("sha256", sha256);
     const metaText = `${formatJson(meta.stored, { ascii: true, indent: true })}\n`;

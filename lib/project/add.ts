@@ -10,6 +10,7 @@ import { sweep } from "../disk/temporaries.ts";
 import { admitFile, admitFolder } from "../formats/objects/admit.ts";
 import { entriesOf, openUnchanged } from "../formats/objects/local_tree.ts";
 import { type CachedObject, lookUpObject } from "../formats/objects/store.ts";
+import { CANONICAL_TIMESTAMP } from "../formats/objects/tar_header.ts";
 import { IGNORE_FILE, ignoredBelow } from "../worktree/ignored.ts";
 import { refuseLfsPointer } from "../worktree/lfs_pointer.ts";
 import { quoteRaw, rawName } from "../worktree/raw_names.ts";
@@ -170,7 +171,10 @@ async function lostFromCache(
 ): Promise<Candidate[]> {
   const lost = await mapAll(findings, filesAtOnce(8), async ({ name, state, found }) => {
     if (state !== "right" || !found?.hash || !copy.unpushed.has(found.hash)) return [];
-    services.cache.markUnpushed(found.hash);
+    if (!services.cache.isUnpushed(found.hash)) services.cache.markUnpushed(found.hash);
+    // An edit moves the fixed time of an object, and so does a `cache verify` that finds it damaged.
+    const cached = lstatIfAny(services.cache.path("objects", found.hash));
+    if (cached?.isFile() && cached.mtimeMs === CANONICAL_TIMESTAMP * 1000) return [];
     return await lookUpObject(services.cache, found.hash) ? [] : [{ name, stats: found.stats }];
   });
   return lost.flat();

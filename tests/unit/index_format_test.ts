@@ -125,7 +125,7 @@ test(
   () =>
     holds(shard, (records) => {
       const findings = new Findings();
-      const parsed = parseShard(formatShard(records), "f", findings);
+      const parsed = parseShard(formatShard(records).toString(), "f", findings);
       assert.deepEqual([formatShard(parsed), [...findings.problems]], [formatShard(records), []]);
       const text = GENERATORS.get(1)(
         parseShardTable(TABLE, "t", findings),

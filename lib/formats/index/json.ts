@@ -2,6 +2,7 @@
 import { type ParseErrorCode, printParseErrorCode, visit } from "jsonc-parser";
 import { ContaError } from "../../base/errors.ts";
 import { conflictLine, printable, quote, unicodeEscape } from "../../base/text.ts";
+import { free } from "../../streams/bytes.ts";
 
 /** An integer is a `bigint` and a float a `number`. */
 export type Json = null | boolean | string | bigint | number | Json[] | JsonObject;
@@ -24,7 +25,7 @@ export function parseJson(
   name: string,
   takeItem?: (item: Json, line: number) => void,
 ): JsonDocument {
-  const text = source.replace(/^\ufeff/, " ");
+  const text = source.startsWith("\ufeff") ? ` ${source.slice(1)}` : source;
   const conflict = conflictLine(text);
   if (conflict) {
     const next = name.endsWith("meta.json")
@@ -116,13 +117,13 @@ export function formatJson(value: Json, style: JsonStyle = {}, margin = "\n"): s
   }
   if (typeof value === "number") return formatFloat(value);
   if (value === null || typeof value !== "object") return String(value);
-  const inner = `${margin}  `;
-  const items = value instanceof Map
-    ? Array.from(
-      value,
-      ([key, item]) => `${formatJson(key, style)}: ${formatJson(item, style, inner)}`,
-    )
-    : value.map((item) => formatJson(item, style, inner));
+  const inner = style.indent ? `${margin}  ` : "";
+  const items: string[] = [];
+  if (value instanceof Map) {
+    value.forEach((item, key) =>
+      items.push(`${formatJson(key, style)}: ${formatJson(item, style, inner)}`)
+    );
+  } else for (const item of value) items.push(formatJson(item, style, inner));
   const body = style.indent && items.length > 0
     ? inner + items.join(`,${inner}`) + margin
     : items.join(", ");
@@ -140,14 +141,34 @@ function formatFloat(value: number): string {
   return Number.isInteger(value) ? `${value}.0` : String(value);
 }
 
-/** One item a line, as the shard files and the index have their lists. Each is let go once it is written. */
-export function formatList(items: Iterable<Json>): string {
-  // Through bytes, since a million strings that are each a chain of pieces take several times the room.
-  const [batches, batch]: [Buffer[], string[]] = [[], []];
-  for (const item of items) {
-    if (batch.length === 1000) batches.push(Buffer.from(`${batch.splice(0).join(",\n")},\n`));
-    batch.push(formatJson(item));
+/**
+ * One item a line, as the shard files and the index have their lists, between `before` and `after`.
+ * It gives bytes, since a string of this size would be copied several times on its way to the disk.
+ */
+export function formatList(
+  before: string,
+  items: Iterable<string>,
+  after: string,
+): Buffer<ArrayBuffer> {
+  let bytes = Buffer.allocUnsafeSlow(1 << 16);
+  let length = 0;
+  function append(text: string): void {
+    const most = length + 3 * text.length;
+    if (most > bytes.length) {
+      // Pages that are never written cost nothing.
+      const larger = Buffer.allocUnsafeSlow(Math.min(8 * most, most + 2 ** 29));
+      bytes.copy(larger, 0, 0, length);
+      free(bytes);
+      bytes = larger;
+    }
+    length += bytes.write(text, length);
   }
-  return Buffer.concat([Buffer.from("[\n"), ...batches, Buffer.from(`${batch.join(",\n")}\n]`)])
-    .toString();
+  append(`${before}[\n`);
+  let separator = "";
+  for (const item of items) {
+    append(separator + item);
+    separator = ",\n";
+  }
+  append(`\n]${after}`);
+  return bytes.subarray(0, length);
 }

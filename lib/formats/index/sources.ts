@@ -1,7 +1,7 @@
 // The files of an index repository that the generated index is made from.
 import type { Findings } from "../../base/findings.ts";
 import { formatTimestamp, isHex, printable, quote } from "../../base/text.ts";
-import { formatList, type Json, type JsonObject, parseJson } from "./json.ts";
+import { formatJson, formatList, type Json, type JsonObject, parseJson } from "./json.ts";
 import { inNaturalOrder } from "./order.ts";
 import { INDEX_LOCATION } from "./published.ts";
 
@@ -122,24 +122,34 @@ function parseSizes(
   return sizes.has("raw") ? sizes : undefined;
 }
 
+/** Whole runs of entries have one date. */
+let lastTimestamp: string | undefined;
+
 function isTimestamp(value: Json | undefined): value is string {
+  if (typeof value === "string" && value === lastTimestamp) return true;
   if (typeof value !== "string" || !/^(?!0000)\d{4}-.{14}Z$/.test(value)) return false;
   // Parsing alone lets 30 February through, as a day in March.
   const ms = Date.parse(value);
-  return !Number.isNaN(ms) && formatTimestamp(ms) === value;
+  if (Number.isNaN(ms) || formatTimestamp(ms) !== value) return false;
+  lastTimestamp = value;
+  return true;
 }
 
-export function formatShard(shard: Shard): string {
+export function formatShard(shard: Shard): Buffer<ArrayBuffer> {
   const records = inNaturalOrder(shard.values()).values().map((record) => {
+    const { sha1, sha256, description, size, firstIndexedAt: date } = record;
+    if (!record.stored) {
+      return `{"sha1": "${sha1}", "sha256": "${sha256}", "description": ${
+        formatJson(description)
+      }, ` +
+        `"size": ${formatJson(size)}${date ? `, "first_indexed_at": "${date}"` : ""}}`;
+    }
     const fields: JsonObject = new Map(record.stored);
-    fields.set("sha1", record.sha1).set("sha256", record.sha256);
-    if (!record.stored || record.description) fields.set("description", record.description);
-    else if (fields.has("description")) fields.set("description", "");
-    fields.set("size", record.size);
-    if (record.firstIndexedAt) fields.set("first_indexed_at", record.firstIndexedAt);
-    return fields;
+    if (description || fields.has("description")) fields.set("description", description);
+    fields.set("size", size);
+    return formatJson(fields);
   });
-  return `${formatList(records)}\n`;
+  return formatList("", records, "\n");
 }
 
 /** `meta.json` as written by hand. `index` is the object inside `stored` that `build` fills in. */

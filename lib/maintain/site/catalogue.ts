@@ -39,8 +39,8 @@ export interface Row {
 /** Stands in for the site's address, which only the browser knows. */
 const SITE = "https://site.invalid/";
 
-export function catalogueOf({ version, index: text, indexPath }: Built): Catalogue {
-  const index = new Index(new TextEncoder().encode(text), true);
+export function catalogueOf({ version, index: bytes, indexPath }: Built): Catalogue {
+  const index = new Index(bytes, true);
   const entries = inNaturalOrder(index.entries());
   const pins = pinPathsOf(entries);
   const shards = new Map(Array.from(version.table, ([id, row]) => {
