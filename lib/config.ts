@@ -6,6 +6,7 @@ import { statIfAny } from "./disk/open_file.ts";
 import type { CertificateSettings } from "./net/certificates.ts";
 import type { LoginSettings } from "./net/credentials.ts";
 import type { AwsSettings } from "./net/s3/access.ts";
+import { isWindows } from "./platform/mod.ts";
 
 export interface Config extends LoginSettings, CertificateSettings {
   /** `meta.json` URLs or local paths, in order. */
@@ -60,7 +61,8 @@ export function configFromEnv(
     throw new UsageError(`CONTA_TIMEOUT is ${given}: set it to a number of seconds, such as 15`);
   }
   const urlCacheRoot = overrides.urlCacheRoot ?? read("EARTHSCIDATADIR");
-  const inHome = (path: string): string | undefined => below(read("HOME"), path);
+  const inHome = (path: string): string | undefined =>
+    below(isWindows ? read("USERPROFILE") : read("HOME"), path);
   const hfHome = read("HF_HOME") ??
     below(read("XDG_CACHE_HOME") ?? inHome(".cache"), "huggingface");
   return {
@@ -127,8 +129,11 @@ function faithful(path: string): string {
 }
 
 function defaultCache(read: (name: string) => string | undefined): string {
-  const home = read("HOME");
-  const base = read("XDG_CACHE_HOME") ?? (home && join(home, ".cache"));
-  if (!base) throw new UsageError("there is no place for the cache: set CONTA_CACHE or HOME");
-  return join(base, "conta");
+  const base = isWindows
+    ? read("LOCALAPPDATA")
+    : read("XDG_CACHE_HOME") ?? below(read("HOME"), ".cache");
+  if (base) return join(base, "conta");
+  throw new UsageError(
+    `there is no place for the cache: set CONTA_CACHE or ${isWindows ? "LOCALAPPDATA" : "HOME"}`,
+  );
 }

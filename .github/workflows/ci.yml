@@ -15,18 +15,24 @@ jobs:
       image: node:22-bookworm
       # Some tests mount small file systems and trace system calls.
       options: --privileged --init
-    env:
-      CONTA_CONFORMANCE: /tmp/conformance
     steps:
-      - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/checkout@v7
+      - name: Let git, as root, use a workspace that the runner owns
+        run: git config --system --add safe.directory "$GITHUB_WORKSPACE"
+      - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
           micromamba-binary-path: /usr/local/bin/micromamba
-      - name: Fetch the conformance data, which is not part of the repository
+      - name: Fetch the conformance data, if this repository says where it is
         env:
           ARCHIVE: ${{ vars.CONFORMANCE_URL }}
+        shell: bash
         run: |
-          mkdir "$CONTA_CONFORMANCE"
-          curl -fsSL "${ARCHIVE:?Set the repository variable CONFORMANCE_URL}" | tar -xz -C "$CONTA_CONFORMANCE"
+          folder=none
+          if [ -n "$ARCHIVE" ]; then
+            folder=$(mktemp -d)
+            chmod 755 "$folder"
+            curl -fsSL "$ARCHIVE" | tar -xz -C "$folder"
+          fi
+          echo "CONTA_CONFORMANCE=$folder" >> "$GITHUB_ENV"
       - run: bash .ci/run

@@ -4,6 +4,11 @@ export function sleep(ms: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, Math.max(0, ms)));
 }
 
+/** For the rare wait during which no other task may run. */
+export function pauseThread(ms: number): void {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+}
+
 /** Time as an argument, so that a policy can be tested without waiting. */
 export interface Clock {
   /** Milliseconds since 1970. */

@@ -15,6 +15,7 @@ export const SHARED_INDEX = "index-1.json";
 
 /** The subfolders of `OWN_FOLDER`; docs/architecture.md says what each holds. */
 export type Area =
+  | "executables"
   | "indexes"
   | "locks"
   | "names"

@@ -1,16 +1,20 @@
 // Where a command's bytes go: to stdout, or to what `-o` names.
 import { closeSync, openSync } from "node:fs";
-import { resolve } from "node:path";
+import { basename, resolve } from "node:path";
 import { ContaError, UsageError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { letSignalsKill } from "../disk/cleanup.ts";
 import { statIfAny } from "../disk/open_file.ts";
+import { withSlashes } from "../disk/paths.ts";
 import { destinationOf, writeAll, writing } from "../disk/write.ts";
+import { isWindows } from "../platform/mod.ts";
 import { type ByteStream, sink } from "../streams/bytes.ts";
+import { isDeviceName } from "../worktree/names.ts";
 import { isTerminal, writeOut } from "./stdout.ts";
 
 /** A device, a FIFO or an inherited descriptor, which is written to and never replaced. */
 function isDevice(path: string): boolean {
+  if (isWindows) return isDeviceName(basename(path));
   const stats = statIfAny(path);
   return /^\/(dev\/(fd\/\d+|stdout|stderr)|proc\/self\/fd\/\d+)$/.test(resolve(path)) ||
     (stats !== undefined && !stats.isFile() && !stats.isDirectory());
@@ -22,7 +26,7 @@ export function namesAFile(output: string | undefined): output is string {
 }
 
 export function refuseFolder(path: string): void {
-  if (path.endsWith("/") || statIfAny(path)?.isDirectory()) {
+  if (withSlashes(path).endsWith("/") || statIfAny(path)?.isDirectory()) {
     throw new ContaError(`${quote(path)} is a folder: give the name of the file to write`);
   }
 }

@@ -3,6 +3,7 @@ import { codeOf, ignoring } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
 import { letSignalsKill } from "../disk/cleanup.ts";
 import { diskError, writeAll } from "../disk/write.ts";
+import { isWindows } from "../platform/mod.ts";
 
 /** The reader has all it wants, as `head` does. That ends the command, and is no failure. */
 export class ClosedPipe extends Error {}
@@ -28,7 +29,7 @@ export function printJson(value: unknown): void {
 
 export function isTerminal(fd: number): boolean {
   // The first test spares files and pipes the loading of `node:tty`.
-  return (ignoring(["EBADF"], () => fstatSync(fd).isCharacterDevice()) ?? false) &&
+  return (isWindows || ignoring(["EBADF"], () => fstatSync(fd).isCharacterDevice()) === true) &&
     process.getBuiltinModule("node:tty").isatty(fd);
 }
 

@@ -5,16 +5,18 @@ import { ContaError, ignore, UsageError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import type { Cache } from "../cache/cache.ts";
 import { Content } from "../disk/content.ts";
-import { isExecutable, lstatIfAny, statIfAny } from "../disk/open_file.ts";
+import { lstatIfAny, statIfAny } from "../disk/open_file.ts";
 import { isInside } from "../disk/paths.ts";
 import type { Receipts } from "../disk/receipts.ts";
 import type { StagedTree } from "../disk/staging.ts";
 import { copyTree } from "../formats/objects/copy_tree.ts";
-import { hashOfFile } from "../formats/objects/hash.ts";
+import { rememberExecutables } from "../formats/objects/executables.ts";
+import { hashOfFile, isFileObject } from "../formats/objects/hash.ts";
 import { folderHash } from "../formats/objects/local_tree.ts";
 import { type CachedObject, openObject } from "../formats/objects/store.ts";
 import type { Digests } from "../streams/digests.ts";
 import { WouldLoseWorkError } from "../worktree/errors.ts";
+import type { RawName } from "../worktree/raw_names.ts";
 import {
   type Evidence,
   type FileOccupant,
@@ -49,11 +51,10 @@ export class Outputs {
     options: WorktreeOptions,
     private readonly ledger: Ledger = ledgerOf(cache.receipts),
   ) {
-    const { receipts } = cache;
     this.worktree = new Worktree({
       digestsOf: (file) => ledger.digestsOf(file),
       // A folder that no object could hold has no hash.
-      hashOfFolder: (path) => folderHash(realpathSync(path), receipts).catch(ignore(ContaError)),
+      hashOfFolder: (path) => folderHash(realpathSync(path), cache).catch(ignore(ContaError)),
       isUnchanged: (file) => ledger.isUnchanged(file),
       hasCopy: (occupant) => this.#hasCopy(occupant),
     }, options);
@@ -85,10 +86,12 @@ export class Outputs {
 
     const object = reference.kind === "object" ? await this.supply.object(reference) : undefined;
     if (object?.kind === "directory") {
-      const fill = (staged: StagedTree): Promise<void> =>
-        copyTree(object.path, object.hash, staged);
+      let executables: readonly RawName[] = [];
+      const fill = async (staged: StagedTree): Promise<void> => {
+        executables = await copyTree(this.cache, object, staged);
+      };
       if (!await this.worktree.writeFolder(resolve(path), fill)) throw new WouldLoseWorkError(name);
-      return;
+      return await rememberExecutables(this.cache, path, executables);
     }
     using content =
       await (object ? openObject(object, this.cache.receipts) : this.supply.bytes(reference));
@@ -128,7 +131,8 @@ export class Outputs {
     }
     const { digests, stats } = occupant;
     const asExecutable = { kind: "object", hex: hashOfFile(digests, true) } as const;
-    return (isExecutable(stats) && await isHad(this.supply.object(asExecutable))) ||
+    return (isFileObject(asExecutable.hex, digests, stats) &&
+      await isHad(this.supply.object(asExecutable))) ||
       await isHad(this.supply.bytes({ kind: "sha256", hex: digests.sha256, sha1: digests.sha1 }));
   }
 
@@ -164,5 +168,5 @@ function holds(occupant: Occupant, reference: Reference): boolean {
   }
   if (occupant.kind !== "file") return false;
   if (reference.kind !== "object") return matches(reference, occupant.digests);
-  return hashOfFile(occupant.digests, isExecutable(occupant.stats)) === reference.hex;
+  return isFileObject(reference.hex, occupant.digests, occupant.stats);
 }

@@ -1,5 +1,7 @@
 import { rmSync, unlinkSync } from "node:fs";
+import { pauseThread } from "../base/concurrency.ts";
 import { ABSENT, ignoring, UNWRITABLE } from "../base/errors.ts";
+import { anchored, isWindows } from "../platform/mod.ts";
 import { ignoresSignal } from "../platform/processes.ts";
 
 const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 };
@@ -37,10 +39,11 @@ export function delaySignals(): { interrupted: AbortSignal } & Disposable {
 function dieOf(signal: string, number: number): void {
   removeTemporaries();
   listen(false);
+  if (isWindows) process.exit(128 + number);
   // Dying of the signal itself tells a shell or Make to stop as well.
   process.kill(process.pid, signal);
   // That may take a moment, in which no other task must run and stage something new.
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500);
+  pauseThread(500);
   process.exit(128 + number);
 }
 
@@ -52,6 +55,7 @@ function listen(wanted: boolean): void {
 }
 
 function makeListeners(): [signal: string, listener: () => void][] {
+  if (isWindows) return [["SIGINT", () => onSignal("SIGINT", SIGNALS.SIGINT)]];
   const signals = Object.entries(SIGNALS);
   const ignored = signals.filter(([, number]) => ignoresSignal(number)).map(([signal]) => signal);
   // Deno takes over all three signals with its first listener, and would undo what nohup did.
@@ -90,7 +94,7 @@ export function removeTemporaries(): void {
 export function removeIfPossible(path: string): void {
   // Bun's `rmSync` reports a refusal as EFAULT.
   const refusals = [...UNWRITABLE, "ENOTEMPTY", "EBUSY", "EFAULT"];
-  ignoring(refusals, () => rmSync(path, { recursive: true, force: true }));
+  ignoring(refusals, () => rmSync(anchored(path), { recursive: true, force: true }));
 }
 
 /** One that is not there is no failure. */

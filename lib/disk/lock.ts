@@ -1,6 +1,7 @@
 import {
   closeSync,
   constants,
+  existsSync,
   fstatSync,
   openSync,
   readFileSync,
@@ -9,8 +10,9 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { sleep } from "../base/concurrency.ts";
-import { codeOf, ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
-import { runtime } from "../platform/mod.ts";
+import { codeOf, DiskError, ignore, ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
+import { anchored, isWindows, runtime } from "../platform/mod.ts";
+import type { Runtime } from "../platform/runtime.ts";
 import { markTemporary, removeIfPossible } from "./cleanup.ts";
 import { statIfAny } from "./open_file.ts";
 import { isAbandoned, keepFresh, temporaryName, writerHasEnded } from "./temporaries.ts";
@@ -48,6 +50,28 @@ export async function lockFile(path: string, options: LockOptions): Promise<Lock
   let lastBeat = { mtimeMs: NaN, seenAt: started };
   while (true) {
     while (heldHere.has(path)) await sleep(POLL_MS);
+    const outcome = isWindows ? tryByFile(path, options) : tryByFlock(path, options, tryLock);
+    if (typeof outcome !== "number") return outcome;
+
+    const mtimeMs = outcome;
+    const now = performance.now();
+    if (mtimeMs !== lastBeat.mtimeMs) lastBeat = { mtimeMs, seenAt: now };
+    if (now - lastBeat.seenAt >= options.patienceMs) return undefined;
+    if (now - started > ANNOUNCE_AFTER_MS) {
+      onWait?.();
+      onWait = undefined;
+    }
+    await sleep(POLL_MS);
+  }
+}
+
+/** The lock, or else the time of its holder's last beat. */
+function tryByFlock(
+  path: string,
+  { keepFile }: LockOptions,
+  tryLock: Runtime["tryLock"],
+): Lock | number {
+  while (true) {
     using scope = new DisposableStack();
     const fd = ignoring(
       UNWRITABLE,
@@ -60,16 +84,20 @@ export async function lockFile(path: string, options: LockOptions): Promise<Lock
     const { ino, mtimeMs } = fstatSync(fd);
     // The last holder removed the file on release, and a lock on a removed file excludes nobody.
     if (statIfAny(path)?.ino !== ino) continue;
-    if (lock !== "busy") return held(path, scope.move(), options.keepFile);
+    return lock === "busy" ? mtimeMs : held(path, scope.move(), keepFile);
+  }
+}
 
-    const now = performance.now();
-    if (mtimeMs !== lastBeat.mtimeMs) lastBeat = { mtimeMs, seenAt: now };
-    if (now - lastBeat.seenAt >= options.patienceMs) return undefined;
-    if (now - started > ANNOUNCE_AFTER_MS) {
-      onWait?.();
-      onWait = undefined;
-    }
-    await sleep(POLL_MS);
+/** Windows' own locks are mandatory, and would keep a waiter from the file. */
+function tryByFile(path: string, { keepFile }: LockOptions): Lock | number {
+  // Another program's lock file is there for good, so its presence says nothing.
+  const marker = keepFile ? `${path}.held` : path;
+  try {
+    using scope = new DisposableStack();
+    if (!scope.use(tryLockByFile(marker))) return statIfAny(marker)?.mtimeMs ?? 0;
+    return held(marker, scope.move(), true);
+  } catch (error) {
+    return ignore(DiskError)(error) ?? NO_LOCK;
   }
 }
 
@@ -118,18 +146,35 @@ export async function lockFolder(path: string, onWait: () => void): Promise<Disp
 /** The file names its holder as a temporary does, and counts as left behind by the same rule. */
 function tryLockByFile(path: string): Disposable | undefined {
   try {
-    writeFileSync(path, temporaryName(), { flag: "wx" });
+    writeFileSync(anchored(path), temporaryName(), { flag: "wx" });
   } catch (cause) {
-    if (codeOf(cause) !== "EEXIST") throw diskError(destinationOf(path), cause);
+    if (codeOf(cause) !== "EEXIST" && !existsSync(path)) {
+      throw diskError(destinationOf(path), cause);
+    }
     const holder = (): string => ignoring(UNREACHABLE, () => readFileSync(path, "latin1")) ?? "";
     const seen = holder();
     // It is read again, since the holder may have ended in good order and the lock be another's now.
-    if ((writerHasEnded(seen) || isAbandoned(path)) && holder() === seen) removeIfPossible(path);
+    const isLeft = writerHasEnded(seen) || (isWindows ? hasFallenSilent(path) : isAbandoned(path));
+    if (isLeft && holder() === seen) removeIfPossible(path);
     return undefined;
   }
   const scope = new DisposableStack();
   scope.use(markTemporary(path));
-  scope.use(keepFresh(path));
+  scope.use(keepFresh(path, 1000));
   scope.defer(() => removeIfPossible(path));
   return scope;
+}
+
+const silences = new Map<string, { mtimeMs?: number; polls: number }>();
+
+/**
+ * Windows soon gives a dead holder's id to another process. A minute is counted in this process's
+ * own polls, so that a machine that has slept does not take a live holder for dead.
+ */
+function hasFallenSilent(path: string): boolean {
+  const mtimeMs = statIfAny(path)?.mtimeMs;
+  const before = silences.get(path);
+  const polls = before && before.mtimeMs === mtimeMs ? before.polls + 1 : 0;
+  silences.set(path, { mtimeMs, polls });
+  return polls * POLL_MS > 60_000;
 }

@@ -13,6 +13,7 @@ import { yieldToEventLoop } from "../base/concurrency.ts";
 import { causeOf, ContaError, ignoring, UNREACHABLE } from "../base/errors.ts";
 import type { Task } from "../base/reporter.ts";
 import { quote } from "../base/text.ts";
+import { anchored, isWindows } from "../platform/mod.ts";
 import type { ByteStream } from "../streams/bytes.ts";
 import { RAW } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
@@ -132,12 +133,12 @@ export function lstatIfAny(path: string): Stats | undefined {
 }
 
 export function isExecutable({ mode }: Stats): boolean {
-  return (mode & 0o111) !== 0;
+  return !isWindows && (mode & 0o111) !== 0;
 }
 
 /** The names in a folder, sorted. One that is missing or unreadable has none. */
 export function namesIn(folder: string): string[] {
-  return ignoring(UNREACHABLE, () => readdirSync(folder).sort()) ?? [];
+  return ignoring(UNREACHABLE, () => readdirSync(anchored(folder)).sort()) ?? [];
 }
 
 /** What changes when a file does. Times are rounded to Deno's, so both runtimes agree. */

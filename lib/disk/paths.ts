@@ -1,7 +1,8 @@
 import { realpathSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, join, relative, resolve } from "node:path";
 import { ContaError, ignore, messageOf, UNREACHABLE } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
+import { isWindows } from "../platform/mod.ts";
 import { lstatIfAny, statIfAny } from "./open_file.ts";
 
 export function realPathIfAny(path: string): string | undefined {
@@ -31,10 +32,19 @@ export function withoutLinks(path: string): string | undefined {
   return parent && join(parent, basename(absolute));
 }
 
+/** A path of this system with "/" between folders, as pins, descriptions and git have it. */
+export function withSlashes(path: string): string {
+  return isWindows ? path.replaceAll("\\", "/") : path;
+}
+
+export function relativeName(from: string, to: string): string {
+  return withSlashes(relative(from, to));
+}
+
 /** Whether `inner` is `outer` or lies below it. Neither has to exist. */
 export function isInside(inner: string, outer: string): boolean {
   const [below, above] = [inner, outer].map((path) =>
     join(withoutLinks(path) ?? resolve(path), "/")
   );
-  return below.startsWith(above);
+  return isWindows ? below.toLowerCase().startsWith(above.toLowerCase()) : below.startsWith(above);
 }

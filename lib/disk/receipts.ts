@@ -1,8 +1,9 @@
 import { readFileSync, type Stats, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join, resolve, sep } from "node:path";
 import { ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
 import type { Task } from "../base/reporter.ts";
 import { isCount, isHex, isRecord, parseJsonIfValid } from "../base/text.ts";
+import { isWindows } from "../platform/mod.ts";
 import { type Codec, RAW } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
 import { removeFile, removeIfPossible } from "./cleanup.ts";
@@ -42,9 +43,9 @@ export function hasSettled({ changedAtMs }: Snapshot, atMs: number): boolean {
   return atMs > changedAtMs + SETTLING_MS;
 }
 
-/** Whether only this user or root can have written the file. */
+/** Whether only this user or root can have written the file. On Windows `stat` does not say. */
 export function isTrustworthy({ uid, mode }: Stats): boolean {
-  return (uid === 0 || uid === process.getuid?.()) && (mode & 0o022) === 0;
+  return isWindows || (uid === 0 || uid === process.getuid?.()) && (mode & 0o022) === 0;
 }
 
 export function parseReceipt(text: string): Receipt | undefined {
@@ -131,7 +132,7 @@ export class Receipts {
 
   #subject(path: string): string {
     const absolute = resolve(path);
-    return absolute.startsWith(`${this.cacheRoot}/`)
+    return absolute.startsWith(this.cacheRoot + sep)
       ? absolute.slice(this.cacheRoot.length + 1)
       : absolute;
   }
@@ -150,7 +151,7 @@ export class Receipts {
     const subject = this.#subject(path);
     return [...new Set([this.#user, 0])].flatMap((user) => {
       using file = OpenFile.tryOpen(this.#pathFor(subject, view, user));
-      if (file?.stats.uid !== user || !isTrustworthy(file.stats)) return [];
+      if (!file || !isTrustworthy(file.stats)) return [];
       const receipt = parseReceipt(file.read(0, Math.min(file.stats.size, 1 << 16)).toString());
       return receipt?.subject === subject ? [receipt] : [];
     });

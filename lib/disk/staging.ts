@@ -9,6 +9,7 @@ import type { Digests } from "../streams/digests.ts";
 import { markTemporary, removeIfPossible } from "./cleanup.ts";
 import { Content } from "./content.ts";
 import { OpenFile, readAt, statIfAny } from "./open_file.ts";
+import { renameFirmly } from "./rename.ts";
 import { keepFresh, temporaryName } from "./temporaries.ts";
 import { type Destination, diskError, NOT_KEPT, writeAll, writing } from "./write.ts";
 
@@ -188,7 +189,7 @@ export class StagedFile implements Disposable {
 
   /** The second half of `publish`, for callers that `sync` several files before naming any. */
   rename(target: string): void {
-    writing(this.destination, () => fs.renameSync(this.path, target));
+    writing(this.destination, () => renameFirmly(this.path, target));
   }
 
   /** Publishes a write-once name. False if it is taken, and then what is there stays. */
@@ -235,16 +236,16 @@ export class StagedTree implements Disposable {
   /** Moves what is at `target` out of sight in one step. It is deleted on disposal. */
   discard(target: string): void {
     if (!fs.lstatSync(target, { throwIfNoEntry: false })) return;
-    writing(this.destination, () => fs.renameSync(target, join(this.holder, "old")));
+    writing(this.destination, () => renameFirmly(target, join(this.holder, "old")));
   }
 
   /** Rename cannot replace a folder that has content, so the old one is moved away first. */
   publish(target: string): void {
     this.discard(target);
     try {
-      fs.renameSync(this.path, target);
+      renameFirmly(this.path, target);
     } catch (cause) {
-      ignoring(UNWRITABLE, () => fs.renameSync(join(this.holder, "old"), target));
+      ignoring(UNWRITABLE, () => renameFirmly(join(this.holder, "old"), target));
       throw diskError(this.destination, cause);
     }
   }

@@ -2,7 +2,7 @@
 import { utimesSync } from "node:fs";
 import { join } from "node:path";
 import { ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
-import { runtime } from "../platform/mod.ts";
+import { isWindows, runtime } from "../platform/mod.ts";
 import { hasEnded, machineId } from "../platform/processes.ts";
 import { isOwnTemporary, removeIfPossible } from "./cleanup.ts";
 import { lstatIfAny, namesIn } from "./open_file.ts";
@@ -14,7 +14,8 @@ const TEMPORARY_NAME = new RegExp(`^(\\.conta-)?${UUID_MARK}-[0-9a-f-]{27}\\.par
 /** Longer than any wait of a live writer. */
 const ABANDONED_AFTER_MS = 60 * 60 * 1000;
 
-let serial = Math.floor(Math.random() * 2 ** 31);
+const firstSerial = Math.floor(Math.random() * 2 ** 31);
+let serial = firstSerial;
 
 /** Shaped like a UUID, as the URL cache's format asks. It holds the writer's machine and process. */
 export function temporaryName(): string {
@@ -34,13 +35,18 @@ export function isAbandoned(path: string): boolean {
 /** Whether the temporary `name` was made on this machine, by a process that has ended. */
 export function writerHasEnded(name: string): boolean {
   const digits = name.replaceAll("-", "").slice(-29);
-  return digits.startsWith(machineId()) && hasEnded(parseInt(digits.slice(8, 16), 16));
+  if (!digits.startsWith(machineId())) return false;
+  const [pid, number] = [digits.slice(8, 16), digits.slice(16, 24)].map((hex) => parseInt(hex, 16));
+  // This process may have been given the id of the one that died.
+  return isWindows && pid === process.pid
+    ? number < firstSerial || number >= serial
+    : hasEnded(pid);
 }
 
 /** For what stays in use without being written to. Disposing the result stops it. */
-export function keepFresh(path: string): Disposable {
+export function keepFresh(path: string, everyMs = ABANDONED_AFTER_MS / 60): Disposable {
   const touch = (): void => ignoring(UNWRITABLE, () => utimesSync(path, new Date(), new Date()));
-  const timer = setInterval(touch, ABANDONED_AFTER_MS / 60);
+  const timer = setInterval(touch, everyMs);
   return { [Symbol.dispose]: () => clearInterval(timer) };
 }
 

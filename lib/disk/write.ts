@@ -1,5 +1,6 @@
 import { statfsSync } from "node:fs";
 import { dirname } from "node:path";
+import { pauseThread } from "../base/concurrency.ts";
 import { causeOf, codeOf, DiskError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { writeSome } from "../platform/write.ts";
@@ -66,7 +67,7 @@ export function diskError(
 export function writeAll(fd: number, bytes: Uint8Array): void {
   for (let written = 0; written < bytes.length;) {
     const count = writeSome(fd, bytes.subarray(written));
-    if (count === 0) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+    if (count === 0) pauseThread(1);
     written += count;
   }
 }

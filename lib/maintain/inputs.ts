@@ -4,7 +4,7 @@ import { Findings } from "../base/findings.ts";
 import type { Reporter } from "../base/reporter.ts";
 import { quote } from "../base/text.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
-import { realPathIfAny } from "../disk/paths.ts";
+import { realPathIfAny, withSlashes } from "../disk/paths.ts";
 import { ignoredBelow } from "../worktree/ignored.ts";
 import { refuseLfsPointer } from "../worktree/lfs_pointer.ts";
 import { requireText } from "../worktree/raw_names.ts";
@@ -90,7 +90,8 @@ function writtenBy({ repository, checkout, pins }: InputOptions): (real: string)
   ]);
   const sources = realPaths([join(repository, "shards"), join(repository, "version")]);
   return (real) =>
-    exactly.includes(real) || sources.some((folder) => `${real}/`.startsWith(`${folder}/`));
+    exactly.includes(real) ||
+    sources.some((folder) => join(real, "/").startsWith(join(folder, "/")));
 }
 
 function reasonToSkip(entry: WalkEntry, isWritten: (real: string) => boolean): string | undefined {
@@ -106,5 +107,6 @@ function reasonToSkip(entry: WalkEntry, isWritten: (real: string) => boolean): s
 
 /** A path that leads out of the working directory would publish the machine's layout. */
 function describe(path: string): string {
-  return isAbsolute(path) || path.split("/").includes("..") ? basename(path) : normalize(path);
+  const leaves = isAbsolute(path) || withSlashes(path).split("/").includes("..");
+  return leaves ? basename(path) : withSlashes(normalize(path));
 }

@@ -8,6 +8,7 @@ import { counted, formatTimestamp, printable, quote } from "../base/text.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
 import { isTemporaryName, sweep } from "../disk/temporaries.ts";
 import { formatShard } from "../formats/index/sources.ts";
+import { anchored } from "../platform/mod.ts";
 import { type Codec, CODECS } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
 import { commit, lockRepository } from "./build.ts";
@@ -28,7 +29,7 @@ export async function scan(id: string, checkout: string, reporter: Reporter): Pr
   const metadata = readMetadata(checkout, findings);
 
   await sweep(dataPath(checkout));
-  const names = new Set(readdirSync(dataPath(checkout)).sort());
+  const names = new Set(readdirSync(anchored(dataPath(checkout))).sort());
   const blobs = [...names].filter((name) => /^[0-9a-f]{40}$/.test(name));
   let totalBytes = 0;
   for (const name of names) {

@@ -12,6 +12,14 @@ let machine: string | undefined;
 /** Eight hex digits that stand for the processes whose ids this one can look up. */
 export function machineId(): string {
   if (machine) return machine;
+  if (process.platform !== "linux") {
+    // There, one host name means one set of processes.
+    const name = Buffer.from(process.getBuiltinModule("node:os").hostname());
+    return machine = process.getBuiltinModule("node:zlib").crc32(name).toString(16).padStart(
+      8,
+      "0",
+    );
+  }
   const boot = readProc("sys/kernel/random/boot_id");
   const namespace = ignoring(UNREACHABLE, () => readlinkSync("/proc/self/ns/pid"))?.replace(
     /\D/g,

@@ -1,7 +1,7 @@
 import { writeSync } from "node:fs";
 import { codeOf } from "../base/errors.ts";
 import { LIBC } from "./libc.ts";
-import { isDeno } from "./mod.ts";
+import { isDeno, isWindows } from "./mod.ts";
 
 /** Undefined on an error, which `node:fs` then meets too and puts into words. */
 type RawWrite = (fd: number, bytes: Uint8Array) => number | undefined;
@@ -11,7 +11,9 @@ let denoWrite: RawWrite | undefined;
 /** One write(2). Returns how many bytes were taken, which is 0 for a full non-blocking pipe. */
 export function writeSome(fd: number, bytes: Uint8Array): number {
   // Deno buffers stdout, and reports EAGAIN without saying how much had gone out before it.
-  const written = isDeno && fd === 1 ? (denoWrite ??= libcWrite())(fd, bytes) : undefined;
+  const written = isDeno && !isWindows && fd === 1
+    ? (denoWrite ??= libcWrite())(fd, bytes)
+    : undefined;
   if (written !== undefined) return written;
   try {
     return writeSync(fd, bytes, 0, bytes.length);

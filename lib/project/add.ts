@@ -8,7 +8,7 @@ import { isExecutable, lstatIfAny } from "../disk/open_file.ts";
 import { isInside } from "../disk/paths.ts";
 import { sweep } from "../disk/temporaries.ts";
 import { admitFile, admitFolder } from "../formats/objects/admit.ts";
-import { entriesOf, openUnchanged } from "../formats/objects/local_tree.ts";
+import { entriesIn, openUnchanged } from "../formats/objects/local_tree.ts";
 import { type CachedObject, lookUpObject } from "../formats/objects/store.ts";
 import { CANONICAL_TIMESTAMP } from "../formats/objects/tar_header.ts";
 import { IGNORE_FILE, ignoredBelow } from "../worktree/ignored.ts";
@@ -199,7 +199,7 @@ async function copyToCache(
   return await mapUntilFailure(files, filesAtOnce(), async ({ name, stats }) => {
     const path = edit.project.path(name);
     if (stats.isDirectory()) {
-      return await admitFolder(cache, entriesOf(walk(path), task), beforeNaming);
+      return await admitFolder(cache, entriesIn(cache, path, task), beforeNaming);
     }
     const startedAtMs = Date.now();
     // As the guard saw it.

@@ -2,7 +2,12 @@
 import { posix } from "node:path";
 import type { Reporter } from "../base/reporter.ts";
 import { firstFew, quote } from "../base/text.ts";
-import { escapeProblem, isGitFolderName } from "../worktree/names.ts";
+import {
+  escapeProblem,
+  isGitFolderName,
+  systemProblem,
+  windowsProblem,
+} from "../worktree/names.ts";
 
 export const STATE_FOLDER = ".conta";
 
@@ -15,11 +20,12 @@ const ESCAPES = {
 
 /** Why a pin list may not write to `name`. The list may come from a stranger's pull request. */
 export function pinNameProblem(name: string): string | undefined {
-  const escape = escapeProblem(name);
+  // Read as Windows would, so that a list that is safe here is safe for a teammate there.
+  const slashed = name.replaceAll("\\", "/");
+  const escape = escapeProblem(name) ?? (slashed.split("/").includes("..") ? "parent" : undefined);
   if (escape) return ESCAPES[escape];
-  if (/git/i.test(name.replace(/\p{Cf}/gu, "")) && name.split("/").some(isGitFolderName)) {
-    return 'has a ".git" part';
-  }
+  if (slashed.split("/").some(isGitFolderName)) return 'has a ".git" part';
+  return systemProblem(name);
 }
 
 export function projectNameProblem(name: string): string | undefined {
@@ -64,6 +70,10 @@ export function warnOfCollisions(names: Iterable<string>, reporter: Reporter): v
     );
     if (first !== name) pairs.push(`${quote(first)} and ${quote(name)}`);
   }
+  const unfit = [...seen.values()].flatMap((name) =>
+    windowsProblem(name) ? `${quote(name)} ${windowsProblem(name)}` : []
+  );
+  if (unfit.length > 0) reporter.warn(`these pins cannot be synced on Windows:${firstFew(unfit)}`);
   if (pairs.length === 0) return;
   reporter.warn(
     `these pins would collide on macOS or Windows, so rename one of each:${firstFew(pairs)}`,

@@ -1,5 +1,6 @@
 import type { Client } from "../client/client.ts";
 import type { Outputs } from "../client/outputs.ts";
+import { withSlashes } from "../disk/paths.ts";
 import { hashOfFile } from "../formats/objects/hash.ts";
 import type { Workspace } from "./survey.ts";
 
@@ -9,7 +10,7 @@ export function projectOutputs(
   client: Client,
   force: boolean,
 ): Promise<Outputs> {
-  const nameOf = (path: string): string => path.slice(project.path("x").length - 1);
+  const nameOf = (path: string): string => withSlashes(path.slice(project.path("x").length - 1));
   return client.outputs({ root: project.root, force: force ? "everything" : undefined }, {
     digestsOf: (file) => copy.stamps.digestsOf(nameOf(file.path), file),
     isUnchanged({ path, digests }) {

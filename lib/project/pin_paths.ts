@@ -1,11 +1,11 @@
 // Where a pin list may write. It may come from a stranger's pull request.
 import { realpathSync } from "node:fs";
-import { basename, dirname, join, relative, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { ContaError } from "../base/errors.ts";
 import { Findings } from "../base/findings.ts";
 import { printable, quote } from "../base/text.ts";
 import { formatReference } from "../client/reference.ts";
-import { realPathIfAny, withoutLinks } from "../disk/paths.ts";
+import { realPathIfAny, relativeName, withoutLinks } from "../disk/paths.ts";
 import { pinNameProblem } from "./names.ts";
 import { NOTHING_WRITTEN, type Pin } from "./pin_list.ts";
 
@@ -26,7 +26,9 @@ export function locatePins(pins: readonly Pin[], folder: string, file: string): 
   for (const pin of pins) {
     const written = pinNameProblem(pin.name);
     const path = written ? undefined : withoutLinks(resolve(root, pin.name));
-    const followed = path === undefined ? "leads nowhere" : pinNameProblem(relative(root, path));
+    const followed = path === undefined
+      ? "leads nowhere"
+      : pinNameProblem(relativeName(root, path));
     const earlier = located.get(path ?? "");
     if (path === undefined || followed) refuse(pin, written ?? `${followed}, through a symlink`);
     else if (path === list) refuse(pin, "is the list itself");
@@ -51,8 +53,8 @@ export function locatePins(pins: readonly Pin[], folder: string, file: string): 
 export function pinNamesFor(paths: readonly string[], list: string): string[] {
   const root = withoutLinks(dirname(list)) ?? "";
   return paths.map((path) => {
-    const name = relative(root, join(realpathSync(dirname(path)), basename(path)));
-    const problem = pinNameProblem(name) ?? pinNameProblem(relative(root, realpathSync(path)));
+    const name = relativeName(root, join(realpathSync(dirname(path)), basename(path)));
+    const problem = pinNameProblem(name) ?? pinNameProblem(relativeName(root, realpathSync(path)));
     if (!problem) return name;
     throw new ContaError(
       `${quote(path)} cannot be pinned in ${

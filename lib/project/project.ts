@@ -1,8 +1,9 @@
-import { join, relative, resolve } from "node:path";
+import { isAbsolute, join, resolve } from "node:path";
 import { ContaError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
-import { isInside, withoutLinks } from "../disk/paths.ts";
+import { isInside, relativeName, withoutLinks } from "../disk/paths.ts";
 import { readTextIfAny } from "../disk/read.ts";
+import { isWindows } from "../platform/mod.ts";
 import { escapeProblem } from "../worktree/names.ts";
 import { LIST_FILE, SETTINGS_FILE } from "./find.ts";
 import { foldersAbove, projectNameProblem, within } from "./names.ts";
@@ -49,7 +50,10 @@ export class Project {
   }
 
   path(name: string): string {
-    return name ? `${this.root.replace(/\/$/, "")}/${name}` : this.root;
+    // By hand where it can be, since `join` is a fifth of a `status`.
+    return isWindows || name === "" || this.root === "/"
+      ? join(this.root, name)
+      : `${this.root}/${name}`;
   }
 
   /** The path of a file that conta rewrites. A commit could make it a link to any file of the user's. */
@@ -60,14 +64,16 @@ export class Project {
 
   /** The name of a path as the user typed it. The root is "". */
   nameOf(path: string): string {
-    const lexical = relative(this.root, resolve(path));
+    const lexical = relativeName(this.root, resolve(path));
     // The way to the project may lead through a link, as $PWD often does.
     const name = escapeProblem(lexical) === "parent"
-      ? relative(this.root, withoutLinks(path) ?? path)
+      ? relativeName(this.root, withoutLinks(path) ?? path)
       : lexical;
     const problem = name === "" ? undefined : projectNameProblem(name);
     if (!problem) return name;
-    const why = escapeProblem(name) ? `lies outside the project at ${quote(this.root)}` : problem;
+    const why = escapeProblem(name) || isAbsolute(name)
+      ? `lies outside the project at ${quote(this.root)}`
+      : problem;
     throw new ContaError(`${quote(path)} ${why}`);
   }
 

@@ -8,7 +8,7 @@ import { filesAtOnce } from "../disk/limits.ts";
 import { isExecutable, namesIn, OpenFile, statIfAny } from "../disk/open_file.ts";
 import { encodeObject, type Payload } from "../formats/objects/encode.ts";
 import { objectName } from "../formats/objects/hash.ts";
-import { entriesOf } from "../formats/objects/local_tree.ts";
+import { entriesIn } from "../formats/objects/local_tree.ts";
 import { writeTar } from "../formats/objects/tar.ts";
 import { showUrl } from "../net/location.ts";
 import { SourceError } from "../net/transport.ts";
@@ -17,7 +17,6 @@ import { openStore } from "../stores/open.ts";
 import { missingFrom, type Parcel, sendAll } from "../stores/send.ts";
 import type { Store, Upload } from "../stores/store.ts";
 import { surveyFolder } from "../worktree/survey.ts";
-import { walk } from "../worktree/walk.ts";
 import type { Connection } from "./connect.ts";
 import { PinFailures } from "./failures.ts";
 import { LIST_FILE } from "./find.ts";
@@ -147,7 +146,7 @@ function parcelFor(
   const inProject = projectNameProblem(name) ? inCache : project.path(name);
 
   async function encode(path: string): Promise<Upload & Disposable> {
-    const payload = payloadAt(path, reference);
+    const payload = payloadAt(path, reference, cache);
     return await encodeObject(payload, hash, () => cache.prepare("tmp"), { isHurried: true });
   }
   return {
@@ -166,7 +165,7 @@ function parcelFor(
 }
 
 /** A copy in the cache or the project. Whether it is the pinned content shows when it is encoded. */
-function payloadAt(path: string, reference: Reference): Payload {
+function payloadAt(path: string, reference: Reference, cache: Cache): Payload {
   const stats = statIfAny(path);
   if (stats?.isDirectory() && reference.kind === "object") {
     const { size } = surveyFolder(path);
@@ -174,7 +173,7 @@ function payloadAt(path: string, reference: Reference): Payload {
       kind: "directory",
       executable: false,
       size,
-      stream: () => writeTar(entriesOf(walk(path))),
+      stream: () => writeTar(entriesIn(cache, path)),
     };
   }
   if (!stats?.isFile()) throw new DataError(`${quote(path)} is not a file`);

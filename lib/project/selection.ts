@@ -3,6 +3,7 @@ import { posix } from "node:path";
 import ignoreRules from "ignore";
 import { ContaError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
+import { withSlashes } from "../disk/paths.ts";
 import { literalPattern } from "./gitignore.ts";
 import { canonicalName, isAtOrBelow } from "./names.ts";
 
@@ -12,7 +13,7 @@ export function selectionOf(
   folder: string,
   names: readonly string[],
 ): string[] {
-  return texts.map((text) => {
+  return texts.map(withSlashes).map((text) => {
     const name = canonicalName(posix.join(folder, text)).replace(/^\.$/, "");
     if (name === "") return "*";
     if (names.some((each) => isAtOrBelow(each, name))) return literalPattern(name);

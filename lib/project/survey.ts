@@ -98,7 +98,7 @@ export async function survey(
       const { folderHash } = await import("../formats/objects/local_tree.ts");
       finding.found = {
         stats,
-        hash: await folderHash(path, services.cache.receipts).catch(ignore(ContaError)),
+        hash: await folderHash(path, services.cache).catch(ignore(ContaError)),
       };
       return;
     }

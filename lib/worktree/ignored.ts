@@ -1,7 +1,8 @@
 // What a walk for publishing leaves out.
-import { join, relative } from "node:path";
+import { isAbsolute, join } from "node:path";
 import ignoreRules from "ignore";
 import { FOLDER_LOCK } from "../disk/lock.ts";
+import { relativeName } from "../disk/paths.ts";
 import { readTextIfAny } from "../disk/read.ts";
 import { isTemporaryName } from "../disk/temporaries.ts";
 import { escapeProblem } from "./names.ts";
@@ -21,9 +22,10 @@ export function ignoredBelow(
   root: string,
   top = root,
 ): (entry: Omit<WalkEntry, "full">) => boolean {
-  const isBelowTop = escapeProblem(relative(top, root)) === undefined;
+  const isBelowTop = !escapeProblem(relativeName(top, root)) &&
+    !isAbsolute(relativeName(top, root));
   const base = isBelowTop ? top : root;
-  const prefix = isBelowTop ? `${relative(top, root)}/` : "";
+  const prefix = isBelowTop ? `${relativeName(top, root)}/` : "";
   const rulesByFolder = new Map<string, ReturnType<typeof ignoreRules> | undefined>();
   const rulesIn = (folder: string): ReturnType<typeof ignoreRules> | undefined =>
     rulesByFolder.getOrInsertComputed(folder, () => {

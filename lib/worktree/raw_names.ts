@@ -2,7 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { readlinkSync } from "node:fs";
 import { ContaError, DataError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
-import { supportsRawNames } from "../platform/mod.ts";
+import { anchored, supportsRawNames } from "../platform/mod.ts";
 
 /** A name or path as bytes, one character each, so that it sorts and compares as bytes do. */
 export type RawName = string;
@@ -50,7 +50,7 @@ export function unrepresentable(name: RawName): DataError {
 export function systemPath(name: RawName): string | Buffer {
   const text = textOf(name);
   if (text === undefined && !supportsRawNames) throw unrepresentable(name);
-  return text ?? rawBytes(name);
+  return text === undefined ? rawBytes(name) : anchored(text);
 }
 
 export function readLink(path: RawName): RawName {

@@ -1,10 +1,10 @@
 // The guard on a walk for publishing: no key, no credential, no file from outside the folder named.
 import { lstatSync, realpathSync, type Stats } from "node:fs";
-import { basename, dirname, join, posix, relative } from "node:path";
+import { basename, dirname, join, posix } from "node:path";
 import { Findings } from "../base/findings.ts";
 import { quote } from "../base/text.ts";
 import { OpenFile } from "../disk/open_file.ts";
-import { isInside, realPathIfAny } from "../disk/paths.ts";
+import { isInside, realPathIfAny, relativeName, withSlashes } from "../disk/paths.ts";
 import { IGNORE_FILE } from "./ignored.ts";
 import { isGitFolderName } from "./names.ts";
 import { quoteRaw, type RawName, rawName, requireText, systemPath } from "./raw_names.ts";
@@ -50,7 +50,7 @@ export class SecretGuard {
     const real = this.allowed ? undefined : realPathIfAny(path);
     if (!real) return true;
     const stats = lstatSync(real);
-    const within = path.split("/").slice(0, -1).find(isSecretFolder);
+    const within = withSlashes(path).split("/").slice(0, -1).find(isSecretFolder);
     const problem = within
       ? `lies in ${quote(within)}`
       : secretAt(rawName(real), stats) ?? secretName(path);
@@ -87,7 +87,7 @@ function secretName(path: string): string | undefined {
   const name = basename(path);
   if (isGitFolderName(name)) return "is git's own, with the history and maybe logins";
   const isKnown = CREDENTIAL_FOLDERS.test(name) || CREDENTIAL_FILES.test(name) ||
-    CREDENTIAL_PATHS.test(path);
+    CREDENTIAL_PATHS.test(withSlashes(path));
   return isKnown ? "is a usual place for credentials" : undefined;
 }
 
@@ -102,7 +102,7 @@ function secretBehind({ full }: WalkEntry, root: string): string | undefined {
   const target = realPathIfAny(requireText(full));
   if (!target) return undefined;
   if (!isInside(target, root)) return "is a link that leaves the folder";
-  const folders = relative(realpathSync(root), dirname(target)).split("/");
+  const folders = relativeName(realpathSync(root), dirname(target)).split("/");
   const isSecret = folders.some(isSecretFolder) || secretAt(rawName(target), lstatSync(target));
   return isSecret ? "is a link to a key or to credentials" : undefined;
 }

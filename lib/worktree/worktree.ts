@@ -9,6 +9,7 @@ import { fingerprint, lstatIfAny, OpenFile, statIfAny } from "../disk/open_file.
 import { StagedFile, StagedTree } from "../disk/staging.ts";
 import { sweepOnce } from "../disk/temporaries.ts";
 import { destinationOf, writing } from "../disk/write.ts";
+import { anchored } from "../platform/mod.ts";
 import type { Digests } from "../streams/digests.ts";
 import { textOf } from "./raw_names.ts";
 import { surveyFolder } from "./survey.ts";
@@ -79,7 +80,7 @@ export class Worktree {
       if (force === "files" || this.evidence.isUnchanged(occupant)) return true;
     } else if (occupant.kind !== "folder") {
       return false;
-    } else if (ignoring(UNREACHABLE, () => readdirSync(occupant.path))?.length === 0) {
+    } else if (ignoring(UNREACHABLE, () => readdirSync(anchored(occupant.path)))?.length === 0) {
       return true;
     } else if (this.options.root !== undefined && await this.#holdsOnlyOwnFiles(occupant.path)) {
       return true;

@@ -3,12 +3,12 @@ import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { sha256 } from "../support/blobs.ts";
 import { freePort, listening } from "../support/servers.ts";
-import { CONFORMANCE, PROJECT, RUNTIMES, World } from "../support/world.ts";
+import { CONFORMANCE, FROM_SOURCE, PROJECT, World } from "../support/world.ts";
 
 export const MIB = 1024 * 1024;
 export const EXECUTABLE = Deno.env.get("CONTA_BIN") ?? `${PROJECT}/dist/conta`;
 /** As shell words. Bun's build comes first in every table. */
-export const CONTAS = [EXECUTABLE, RUNTIMES.deno.join(" ")];
+export const CONTAS = [EXECUTABLE, FROM_SOURCE.join(" ")];
 
 export const ROUNDS = Number(Deno.env.get("BENCH_ROUNDS") ?? 11);
 /** Only the rows whose names match are run. */

@@ -5,7 +5,7 @@ import { gunzipSync } from "node:zlib";
 import { mapAll, sleep } from "../../lib/base/concurrency.ts";
 import { blob, noise } from "../support/blobs.ts";
 import type { Script, Seen } from "../support/host.ts";
-import { RUNTIMES } from "../support/world.ts";
+import { FROM_SOURCE } from "../support/world.ts";
 import { EXECUTABLE, type Rig, row, table } from "./rig.ts";
 
 const RUNS = 1000;
@@ -57,7 +57,7 @@ export async function soak(rig: Rig): Promise<void> {
     }
     const onDeno = roll("runtime", 4) === 0;
     const env = { CONTA_TIMEOUT: "0.5", CONTA_COMPRESSED_CACHE: `${roll("compressed", 2)}` };
-    const running = rig.spawn([...onDeno ? RUNTIMES.deno : [EXECUTABLE], ...args], { env });
+    const running = rig.spawn([...onDeno ? FROM_SOURCE : [EXECUTABLE], ...args], { env });
     const signal = (["SIGKILL", "SIGKILL", "SIGTERM"] as const)[roll("signal", 10)];
     if (signal) sleep(roll("when", onDeno ? 500 : 120)).then(() => running.kill(signal));
     const result = await running.done;

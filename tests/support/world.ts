@@ -13,11 +13,13 @@ export const CONFORMANCE = resolve(
   Deno.env.get("CONTA_CONFORMANCE") ?? "../shared/conformance",
 );
 
-const executable = Deno.env.get("CONTA_BIN");
-export const RUNTIMES: Record<string, string[]> = {
-  deno: [Deno.execPath(), "run", "-A", join(PROJECT, "main.ts")],
-  ...(executable && { executable: [resolve(executable)] }),
-};
+export const FROM_SOURCE = [Deno.execPath(), "run", "-A", join(PROJECT, "main.ts")];
+/** The commands that stand for conta, from scripts/run_tests.ts. A bare `deno test` runs the source. */
+export const RUNTIMES: Record<string, string[]> = JSON.parse(
+  Deno.env.get("CONTA_COMMANDS") ?? JSON.stringify({ deno: FROM_SOURCE }),
+);
+/** Whether conta runs as a Windows program, as it does under Wine. */
+export const ON_WINDOWS = (Deno.env.get("CONTA_TARGET") ?? Deno.build.os) === "windows";
 
 export function which(program: string): string | undefined {
   const folders = [...(Deno.env.get("PATH") ?? "").split(":"), "/usr/sbin"];
@@ -101,6 +103,7 @@ export class World implements Disposable {
     DENO_DIR: Deno.env.get("DENO_DIR") ?? join(Deno.env.get("HOME") ?? this.dir, ".cache/deno"),
     DENO_NO_UPDATE_CHECK: "1",
     LC_ALL: "C.UTF-8",
+    ...(Deno.build.os === "windows" && { SystemRoot: Deno.env.get("SystemRoot") ?? "" }),
     CONTA_CACHE: this.cache,
     CONTA_INDEX: join(this.dir, "no-index/meta.json"),
   };

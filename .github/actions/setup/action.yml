@@ -5,6 +5,9 @@ inputs:
   version:
     description: The release's tag. By default the tag that this action is used at.
     default: ""
+  build:
+    description: deno, or bun, which starts sooner. A container with musl always gets Bun's.
+    default: deno
   sha256:
     description: The archive's SHA-256, for those who do not want to trust the release's SHA256SUMS.
     default: ""
@@ -30,14 +33,16 @@ runs:
       shell: bash
       env:
         VERSION: ${{ inputs.version || github.action_ref }}
+        BUILD: ${{ inputs.build }}
         SHA256: ${{ inputs.sha256 }}
         RELEASES: ${{ inputs.releases || format('{0}/{1}/releases/download', github.server_url, github.action_repository) }}
         TOKEN: ${{ inputs.token }}
         CACHE: ${{ inputs.cache }}
       run: bash "$GITHUB_ACTION_PATH/install.sh"
     - if: steps.install.outputs.cache == 'true'
-      uses: actions/cache@v4
+      uses: actions/cache@v6
       with:
         path: ${{ steps.install.outputs.folder }}
-        key: conta-${{ runner.os }}-${{ hashFiles(inputs.pins) }}
+        # A cache is never updated, so with no pin list each run needs a key of its own.
+        key: conta-${{ runner.os }}-${{ hashFiles(inputs.pins) || format('run-{0}-{1}', github.run_id, github.run_attempt) }}
         restore-keys: conta-${{ runner.os }}-

@@ -2,33 +2,25 @@
 # Installs the release $VERSION from $RELEASES, and decides whether its cache may be saved.
 set -euo pipefail
 
-fail() {
-  echo "::error::$1" >&2
-  exit 1
-}
-
-case $RUNNER_OS-$RUNNER_ARCH in
-  Linux-X64 | Linux-ARM64 | macOS-X64 | macOS-ARM64) ;;
-  *) fail "conta has no release for $RUNNER_OS on $RUNNER_ARCH" ;;
-esac
 case $CACHE in
   true) saves=true ;;
   # A later step may bring a token that this one cannot see, so auto cannot know and saves nothing.
   false | auto) saves=false ;;
-  *) fail "the input cache must be true or false" ;;
+  *)
+    echo "::error::the input cache must be true or false" >&2
+    exit 1
+    ;;
 esac
 
-archive=$(echo "conta-$RUNNER_OS-$RUNNER_ARCH.tar.gz" | tr '[:upper:]' '[:lower:]')
-folder=$(mktemp -d "$RUNNER_TEMP/conta.XXXXXX")
-fetch() {
-  curl -fsSL --retry 5 "$RELEASES/$VERSION/$1" || fail "cannot download $1 of $VERSION: set the input version to a release's tag"
-}
-fetch "$archive" > "$folder/$archive"
-expected=${SHA256:-$(fetch SHA256SUMS | awk -v name="$archive" '$2 == name { print $1 }')}
-found=$(openssl dgst -sha256 -r "$folder/$archive" | cut -c1-64)
-[ "$found" = "$(echo "$expected" | tr '[:upper:]' '[:lower:]')" ] || fail "$archive has the SHA-256 $found, not ${expected:-one in SHA256SUMS}"
-tar -xzf "$folder/$archive" -C "$folder" conta
+# On Windows, bash and the runner spell paths in different ways.
+for_bash() { if [ "$RUNNER_OS" = Windows ]; then cygpath -u "$1"; else echo "$1"; fi; }
+for_runner() { if [ "$RUNNER_OS" = Windows ]; then cygpath -w "$1"; else echo "$1"; fi; }
 
-echo "$folder" >> "$GITHUB_PATH"
-if [ -n "$TOKEN" ]; then echo "CONTA_AUTH_TOKENS=${TOKEN//[$'\r\n']/;}" >> "$GITHUB_ENV"; fi
-printf 'cache=%s\nfolder=%s\n' "$saves" "$("$folder/conta" cache dir)" >> "$GITHUB_OUTPUT"
+prefix=$(mktemp -d "$(for_bash "$RUNNER_TEMP")/conta.XXXXXX")
+PATH=$PATH:$prefix/bin PREFIX=$prefix CONTA_RELEASES=$RELEASES CONTA_VERSION=$VERSION \
+  CONTA_SHA256=$SHA256 CONTA_BUILD=${BUILD:-deno} sh "$(dirname "$(for_bash "$0")")/../../../install.sh"
+folder=$("$prefix/bin/conta" cache dir)
+
+for_runner "$prefix/bin" >>"$GITHUB_PATH"
+if [ -n "$TOKEN" ]; then echo "CONTA_AUTH_TOKENS=${TOKEN//[$'\r\n']/;}" >>"$GITHUB_ENV"; fi
+printf 'cache=%s\nfolder=%s\n' "$saves" "$folder" >>"$GITHUB_OUTPUT"

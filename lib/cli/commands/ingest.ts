@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { printable } from "../../base/text.ts";
+import { withSlashes } from "../../disk/paths.ts";
 import { readTextIfAny } from "../../disk/read.ts";
 import { ingest as ingestFiles, type Ingested } from "../../maintain/ingest.ts";
 import { listInputs } from "../../maintain/inputs.ts";
@@ -38,7 +39,9 @@ export async function ingestInto(
   const checkout = lasting(typedCheckout);
   enterFolder(repository);
   const ingested = await ingestFiles(files, { shard, checkout, companions, alsoWrite }, reporter);
-  const lines = ingested.map(({ sha256 }, at) => formatPinLine(sha256, inputs[at].path));
+  const lines = ingested.map(({ sha256 }, at) =>
+    formatPinLine(sha256, withSlashes(inputs[at].path))
+  );
   printLines(isTerminal(1) ? lines.map(printable) : lines);
 }
 

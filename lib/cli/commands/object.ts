@@ -4,6 +4,7 @@ import { ContaError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
 import { isInside } from "../../disk/paths.ts";
 import type { Destination } from "../../disk/write.ts";
+import { executablesIn } from "../../formats/objects/executables.ts";
 import { hashObject, putObject } from "../../formats/objects/put.ts";
 import { ObjectSource } from "../../formats/objects/source.ts";
 import { parseLocation } from "../../net/location.ts";
@@ -12,15 +13,23 @@ import { SecretGuard } from "../../worktree/secrets.ts";
 import type { Invocation } from "../command.ts";
 import { printLines } from "../stdout.ts";
 
-export async function hash({ operands: [path], reporter }: Invocation): Promise<void> {
-  printLines([await hashObject(path, reporter)]);
+function sourceAt(path: string, allowSecrets: boolean, { services }: Invocation): ObjectSource {
+  return new ObjectSource(
+    path,
+    new SecretGuard(allowSecrets),
+    executablesIn(() => services().cache, path),
+  );
+}
+
+export async function hash(call: Invocation): Promise<void> {
+  printLines([await hashObject(sourceAt(call.operands[0], true, call), call.reporter)]);
 }
 
 export async function put(call: Invocation): Promise<void> {
   const { operands: [repository, path], flag, reporter } = call;
   const url = parseLocation(repository, "<repository>");
   const folder = url.protocol === "file:" ? fileURLToPath(url) : undefined;
-  const source = new ObjectSource(path, new SecretGuard(flag("allow-secrets")));
+  const source = sourceAt(path, flag("allow-secrets"), call);
   if (folder && isInside(folder, path)) {
     throw new ContaError(
       `the repository ${quote(repository)} lies inside ${quote(path)}: keep it elsewhere`,

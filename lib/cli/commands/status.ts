@@ -1,5 +1,6 @@
-import { posix, relative } from "node:path";
+import { posix } from "node:path";
 import { counted, indented, printable } from "../../base/text.ts";
+import { relativeName } from "../../disk/paths.ts";
 import { type Status, statusOf } from "../../project/status.ts";
 import { WorkingCopy } from "../../project/working_copy.ts";
 import { openStore } from "../../stores/open.ts";
@@ -35,7 +36,7 @@ export async function status(call: Invocation): Promise<void> {
   if (call.flag("json")) return printJson(found);
 
   // As git shows them, so that they can be pasted into the next command.
-  const here = relative(project.root, ".");
+  const here = relativeName(project.root, ".");
   const shown = (name: string): string => printable(here ? posix.relative(here, name) : name);
   const groups = HEADINGS.filter(([key]) => found[key].length > 0)
     .map(([key, heading]) => `${heading}:${indented(found[key].map(shown))}`);

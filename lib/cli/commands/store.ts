@@ -1,7 +1,8 @@
-import { isAbsolute, relative } from "node:path";
+import { isAbsolute } from "node:path";
 import { ContaError, UsageError } from "../../base/errors.ts";
 import type { Reporter } from "../../base/reporter.ts";
 import { printable, quote } from "../../base/text.ts";
+import { relativeName } from "../../disk/paths.ts";
 import { replaceFiles } from "../../disk/replace.ts";
 import { isUrl, parseLocation, urlBelow } from "../../net/location.ts";
 import { SETTINGS_FILE } from "../../project/find.ts";
@@ -29,7 +30,9 @@ export async function add(call: Invocation): Promise<void> {
     storeField(key, text);
   }
   // The file is read from the project's root, wherever the command runs.
-  const location = isUrl(typed) || isAbsolute(typed) ? typed : relative(project.root, typed) || ".";
+  const location = isUrl(typed) || isAbsolute(typed)
+    ? typed
+    : relativeName(project.root, typed) || ".";
 
   await editSettings(project, reporter, (text) => {
     const existing = project.settings.stores.find((store) => isSameStore(store.url, url));

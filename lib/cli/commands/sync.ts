@@ -1,7 +1,8 @@
-import { relative, resolve } from "node:path";
+import { resolve } from "node:path";
 import { UsageError } from "../../base/errors.ts";
 import { printable } from "../../base/text.ts";
 import { statIfAny } from "../../disk/open_file.ts";
+import { relativeName } from "../../disk/paths.ts";
 import { applyPins, noteApplied, planSync, type Step } from "../../project/apply.ts";
 import { LIST_FILE } from "../../project/find.ts";
 import type { Project } from "../../project/project.ts";
@@ -31,7 +32,7 @@ async function syncProject(call: Invocation, project: Project): Promise<void> {
   using _lock = isReadOnly ? undefined : await WorkingCopy.lock(project.root, reporter);
   const [list, copy] = [project.readList(), new WorkingCopy(project.root)];
   const workspace = { project, list, copy, services: connection.services };
-  const only = await onlyOption(call, relative(project.root, "."), [
+  const only = await onlyOption(call, relativeName(project.root, "."), [
     ...list.pins.keys(),
     ...copy.held.keys(),
   ]);

@@ -6,6 +6,7 @@ import { fingerprint, lstatIfAny } from "../../disk/open_file.ts";
 import { StagedFile, StagedTree } from "../../disk/staging.ts";
 import { writing } from "../../disk/write.ts";
 import { hashStream } from "../../streams/tee.ts";
+import { rememberExecutables } from "./executables.ts";
 import { hashOfFile } from "./hash.ts";
 import { type CachedObject, lookUpObject, storeOwner } from "./store.ts";
 import { digestTree, type TreeEntry, type TreeFile } from "./tree.ts";
@@ -52,6 +53,7 @@ export async function admitFolder(
   if (existing) return existing;
 
   const path = join(cache.prepare("objects").folder, hash);
+  await rememberExecutables(cache, path, writer.executables);
   staged.publish(path);
   return { hash, path, kind: "directory", executable: false };
 }

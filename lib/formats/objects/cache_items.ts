@@ -4,11 +4,11 @@ import type { Task } from "../../base/reporter.ts";
 import { isHex } from "../../base/text.ts";
 import type { Cache } from "../../cache/cache.ts";
 import type { Item } from "../../cache/care.ts";
-import { isExecutable, namesIn } from "../../disk/open_file.ts";
+import { namesIn } from "../../disk/open_file.ts";
 import { RAW } from "../../streams/codecs.ts";
 import type { Digests } from "../../streams/digests.ts";
 import { surveyFolder } from "../../worktree/survey.ts";
-import { hashOfFile } from "./hash.ts";
+import { isFileObject } from "./hash.ts";
 import { measureFolder } from "./local_tree.ts";
 import { objectKey } from "./store.ts";
 
@@ -20,11 +20,10 @@ export function objectItems(cache: Cache): Item[] {
     const survey = stats.isDirectory() ? ignoring(ContaError, () => surveyFolder(path)) : undefined;
     async function isSound(task?: Task): Promise<boolean> {
       if (stats?.isFile()) {
-        return hashOfFile(await cache.receipts.rehash(path, RAW, task), isExecutable(stats)) ===
-          hash;
+        return isFileObject(hash, await cache.receipts.rehash(path, RAW, task), stats);
       }
       if (!survey) return false;
-      const measure = (): Promise<Digests> => measureFolder(path, survey.size, task);
+      const measure = (): Promise<Digests> => measureFolder(cache, path, survey.size, task);
       const digests = await cache.receipts.renew(path, "tree", survey, measure).catch(
         ignore(ContaError),
       );

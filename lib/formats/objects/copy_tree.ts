@@ -1,17 +1,24 @@
 import { ContaError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
+import type { Cache } from "../../cache/cache.ts";
 import type { StagedTree } from "../../disk/staging.ts";
-import { walk } from "../../worktree/walk.ts";
-import { entriesOf } from "./local_tree.ts";
+import type { RawName } from "../../worktree/raw_names.ts";
+import { entriesIn } from "./local_tree.ts";
+import type { CachedObject } from "./store.ts";
 import { digestTree } from "./tree.ts";
 import { TreeWriter } from "./tree_writer.ts";
 
-/** Stages an ordinary copy of a cached folder, with current mtimes, hashing what it writes. */
-export async function copyTree(source: string, hash: string, staged: StagedTree): Promise<void> {
+/** Stages an ordinary copy of a cached folder, hashing what it writes. Resolves to its executables. */
+export async function copyTree(
+  cache: Cache,
+  { path, hash }: CachedObject,
+  staged: StagedTree,
+): Promise<readonly RawName[]> {
   const writer = new TreeWriter(staged);
   writer.directory("");
-  if (await digestTree(entriesOf(walk(source)), writer) !== hash) {
-    throw new ContaError(`${quote(source)} changed while it was copied. Run the command again.`);
+  if (await digestTree(entriesIn(cache, path), writer) !== hash) {
+    throw new ContaError(`${quote(path)} changed while it was copied. Run the command again.`);
   }
   await writer.finish();
+  return writer.executables;
 }

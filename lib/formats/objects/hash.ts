@@ -1,5 +1,9 @@
 // Bobr's filesystem object hashes.
 import { createHash } from "node:crypto";
+import type { Stats } from "node:fs";
+import { isExecutable } from "../../disk/open_file.ts";
+import { isWindows } from "../../platform/mod.ts";
+import type { Digests } from "../../streams/digests.ts";
 import { rawBytes, type RawName } from "../../worktree/raw_names.ts";
 
 export interface Child {
@@ -28,6 +32,12 @@ export function hashOfFile(
   if (!executable) return sha256;
   return createHash("sha256").update("fsobj:file:v1\0\x01").update(u64(size)).update(sha256, "hex")
     .digest("hex");
+}
+
+/** Whether a file on disk is the object `hash`. Where there is no executable bit, either will do. */
+export function isFileObject(hash: string, digests: Digests, stats: Stats): boolean {
+  return hash === hashOfFile(digests, isExecutable(stats)) ||
+    (isWindows && hash === hashOfFile(digests, true));
 }
 
 export function hashOfSymlink(target: RawName): string {

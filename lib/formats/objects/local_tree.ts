@@ -2,12 +2,13 @@
 import type { Stats } from "node:fs";
 import { ContaError } from "../../base/errors.ts";
 import type { Task } from "../../base/reporter.ts";
+import type { Cache } from "../../cache/cache.ts";
 import { fingerprint, isExecutable, OpenFile } from "../../disk/open_file.ts";
-import type { Receipts } from "../../disk/receipts.ts";
 import type { Digests } from "../../streams/digests.ts";
 import { quoteRaw, type RawName, readLink, systemPath } from "../../worktree/raw_names.ts";
 import { surveyFolder } from "../../worktree/survey.ts";
 import { walk, type WalkEntry } from "../../worktree/walk.ts";
+import { executablesIn } from "./executables.ts";
 import { digestTree, type TreeEntry } from "./tree.ts";
 
 export function unsupported(path: RawName, stats: Stats): ContaError {
@@ -22,7 +23,15 @@ export function unsupported(path: RawName, stats: Stats): ContaError {
   return new ContaError(`${quoteRaw(path)} is ${kind}, which an object cannot hold: move it out`);
 }
 
-export function* entriesOf(walked: Iterable<WalkEntry>, task?: Task): Generator<TreeEntry> {
+export function entriesIn(cache: Cache, root: string, task?: Task): Generator<TreeEntry> {
+  return entriesOf(walk(root), executablesIn(() => cache, root), task);
+}
+
+export function* entriesOf(
+  walked: Iterable<WalkEntry>,
+  executables: ReadonlySet<RawName>,
+  task?: Task,
+): Generator<TreeEntry> {
   for (const { path, full, stats } of walked) {
     if (stats.isDirectory()) {
       yield { kind: "directory", path };
@@ -31,7 +40,13 @@ export function* entriesOf(walked: Iterable<WalkEntry>, task?: Task): Generator<
     } else if (stats.isFile()) {
       using file = openUnchanged(full, stats);
       const content = file.stream({ task });
-      yield { kind: "file", path, executable: isExecutable(stats), size: stats.size, content };
+      yield {
+        kind: "file",
+        path,
+        executable: isExecutable(stats) || executables.has(path),
+        size: stats.size,
+        content,
+      };
     } else {
       throw unsupported(full, stats);
     }
@@ -47,13 +62,23 @@ export function openUnchanged(path: RawName, stats: Stats): OpenFile {
 }
 
 /** In the form that a receipt holds: `sha256` is the ObjectHash. */
-export async function measureFolder(root: string, size: number, task?: Task): Promise<Digests> {
-  return { sha1: "", sha256: await digestTree(entriesOf(walk(root), task)), size };
+export async function measureFolder(
+  cache: Cache,
+  root: string,
+  size: number,
+  task?: Task,
+): Promise<Digests> {
+  return { sha1: "", sha256: await digestTree(entriesIn(cache, root, task)), size };
 }
 
 /** The ObjectHash of a folder, which is read only if `stat` shows a change since its receipt. */
-export async function folderHash(root: string, receipts: Receipts): Promise<string> {
+export async function folderHash(root: string, cache: Cache): Promise<string> {
   const survey = surveyFolder(root);
-  return (await receipts.check(root, "tree", survey, () => measureFolder(root, survey.size)))
+  return (await cache.receipts.check(
+    root,
+    "tree",
+    survey,
+    () => measureFolder(cache, root, survey.size),
+  ))
     .sha256;
 }

@@ -5,18 +5,12 @@ import type { Destination } from "../../disk/write.ts";
 import { showUrl, urlBelow } from "../../net/location.ts";
 import { sendAll } from "../../stores/send.ts";
 import type { Store, Upload } from "../../stores/store.ts";
-import { SecretGuard } from "../../worktree/secrets.ts";
 import { decodeObject } from "./decode.ts";
 import { encodeObject } from "./encode.ts";
 import { objectName } from "./hash.ts";
-import { ObjectSource } from "./source.ts";
+import type { ObjectSource } from "./source.ts";
 
-/** The ObjectHash that `putObject` would give a file or folder. */
-export async function hashObject(path: string, reporter: Reporter): Promise<string> {
-  return await hashOf(new ObjectSource(path, new SecretGuard(true)), reporter);
-}
-
-async function hashOf(source: ObjectSource, reporter: Reporter): Promise<string> {
+export async function hashObject(source: ObjectSource, reporter: Reporter): Promise<string> {
   using task = reporter.task(`hashing ${printable(source.path)}`, source.size);
   return await source.hash(task);
 }
@@ -28,7 +22,7 @@ export async function putObject(
   scratch: () => Destination,
   reporter: Reporter,
 ): Promise<string> {
-  const hash = await hashOf(source, reporter);
+  const hash = await hashObject(source, reporter);
   if (await store.stat(objectName(hash))) {
     await verifyStored(store, hash);
     return hash;

@@ -5,7 +5,7 @@ import { quote } from "../../base/text.ts";
 import { isExecutable } from "../../disk/open_file.ts";
 import type { ByteStream } from "../../streams/bytes.ts";
 import { ignoredBelow } from "../../worktree/ignored.ts";
-import { rawName } from "../../worktree/raw_names.ts";
+import { type RawName, rawName } from "../../worktree/raw_names.ts";
 import type { SecretGuard } from "../../worktree/secrets.ts";
 import { walk, type WalkEntry } from "../../worktree/walk.ts";
 import type { Payload } from "./encode.ts";
@@ -23,7 +23,11 @@ export class ObjectSource implements Payload {
   readonly #entries: WalkEntry[];
 
   /** Leaves out what `.contaignore` names, and refuses what `guard` does. */
-  constructor(readonly path: string, guard: SecretGuard) {
+  constructor(
+    readonly path: string,
+    guard: SecretGuard,
+    private readonly executables: ReadonlySet<RawName> = new Set(),
+  ) {
     try {
       this.stats = lstatSync(path);
     } catch (cause) {
@@ -47,7 +51,9 @@ export class ObjectSource implements Payload {
 
   /** The ObjectHash. */
   async hash(task?: Task): Promise<string> {
-    if (this.stats.isDirectory()) return await digestTree(entriesOf(this.#entries, task));
+    if (this.stats.isDirectory()) {
+      return await digestTree(entriesOf(this.#entries, this.executables, task));
+    }
     return await digestFile("", {
       executable: this.executable,
       size: this.size,
@@ -57,7 +63,7 @@ export class ObjectSource implements Payload {
 
   stream(task?: Task): ByteStream {
     const { path, stats } = this;
-    if (stats.isDirectory()) return writeTar(entriesOf(this.#entries, task));
+    if (stats.isDirectory()) return writeTar(entriesOf(this.#entries, this.executables, task));
     return ReadableStream.from(async function* () {
       using file = openUnchanged(rawName(path), stats);
       yield* file.stream({ task });

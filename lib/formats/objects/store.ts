@@ -5,10 +5,11 @@ import type { Cache } from "../../cache/cache.ts";
 import { Content } from "../../disk/content.ts";
 import { fingerprint, isExecutable, lstatIfAny, OpenFile } from "../../disk/open_file.ts";
 import type { Receipts } from "../../disk/receipts.ts";
+import { isWindows } from "../../platform/mod.ts";
 import type { Digests } from "../../streams/digests.ts";
 import { rawName, systemPath } from "../../worktree/raw_names.ts";
 import { walk } from "../../worktree/walk.ts";
-import { hashOfFile } from "./hash.ts";
+import { hashOfFile, isFileObject } from "./hash.ts";
 import { folderHash } from "./local_tree.ts";
 import { CANONICAL_TIMESTAMP } from "./tar_header.ts";
 import { normalise, type Owner } from "./tree_writer.ts";
@@ -36,13 +37,14 @@ export async function lookUpObject(cache: Cache, hash: string): Promise<CachedOb
   const path = cache.path("objects", hash);
   const stats = lstatIfAny(path);
   if (!stats || stats.isSymbolicLink()) return undefined;
-  const executable = stats.isFile() && isExecutable(stats);
+
   using file = OpenFile.tryOpen(path);
   const digests = file && await cache.receipts.digestsOf(file);
-  const found = digests
-    ? hashOfFile(digests, executable)
-    : await folderHash(path, cache.receipts).catch(ignore(ContaError));
-  if (found !== hash) return undefined;
+  const isRight = digests
+    ? isFileObject(hash, digests, stats)
+    : await folderHash(path, cache).catch(ignore(ContaError)) === hash;
+  if (!isRight) return undefined;
+  const executable = digests !== undefined && digests.sha256 !== hash;
   ignoring(UNWRITABLE, () => restoreStoredForm(cache, path, stats));
   cache.noteUse(objectKey(hash));
   const checked = file && digests && { digests, fingerprint: fingerprint(file.stats) };
@@ -61,7 +63,7 @@ function restoreStoredForm(cache: Cache, path: string, root: Stats): void {
 }
 
 function storedMode(stats: Stats): number | undefined {
-  if (stats.isSymbolicLink()) return undefined;
+  if (stats.isSymbolicLink() || isWindows) return undefined;
   return stats.isDirectory() || isExecutable(stats) ? 0o755 : 0o644;
 }
 

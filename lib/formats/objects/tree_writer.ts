@@ -5,7 +5,9 @@ import { codeOf, ContaError, DataError, ignoring } from "../../base/errors.ts";
 import { filesAtOnce } from "../../disk/limits.ts";
 import type { StagedTree } from "../../disk/staging.ts";
 import { diskError, NOT_KEPT, writeAll } from "../../disk/write.ts";
+import { isWindows } from "../../platform/mod.ts";
 import { type ByteStream, sink } from "../../streams/bytes.ts";
+import { systemProblem } from "../../worktree/names.ts";
 import { quoteRaw, type RawName, rawName, systemPath } from "../../worktree/raw_names.ts";
 import { CANONICAL_TIMESTAMP } from "./tar_header.ts";
 import type { TreeSink } from "./tree.ts";
@@ -24,7 +26,7 @@ export function normalise(
   owner: Owner | undefined,
 ): void {
   if (owner) ignoring(NOT_KEPT, () => fs.lchownSync(path, owner.uid, owner.gid));
-  if (mode !== undefined) ignoring(NOT_KEPT, () => fs.chmodSync(path, mode));
+  if (mode !== undefined && !isWindows) ignoring(NOT_KEPT, () => fs.chmodSync(path, mode));
   ignoring(NOT_KEPT, () => fs.lutimesSync(path, CANONICAL_TIMESTAMP, CANONICAL_TIMESTAMP));
 }
 
@@ -36,6 +38,7 @@ export class TreeWriter implements TreeSink {
   readonly #root: RawName;
   readonly #directories: RawName[] = [];
   readonly #files: RawName[] = [];
+  readonly executables: RawName[] = [];
 
   /** With `canonical`, nodes get the spec's stored form. Without, they are like any new files. */
   constructor(private readonly staged: StagedTree, private readonly canonical?: { owner?: Owner }) {
@@ -48,6 +51,11 @@ export class TreeWriter implements TreeSink {
   }
 
   symlink(path: RawName, target: RawName): void {
+    if (isWindows) {
+      throw new DataError(
+        `the object holds the symlink ${quoteRaw(path)}, which conta cannot make on Windows`,
+      );
+    }
     this.#at(path, (full) => fs.symlinkSync(systemPath(target), full));
     this.#normalise(path, undefined);
   }
@@ -65,13 +73,15 @@ export class TreeWriter implements TreeSink {
     await content.pipeTo(sink((chunk) => this.#guard(path, () => writeAll(fd, chunk))));
     this.#normalise(path, executable ? 0o755 : 0o644);
     this.#files.push(path);
+    if (executable) this.executables.push(path);
   }
 
   /** Call once the hash has matched, and before publishing. */
   async finish(): Promise<void> {
     for (const path of this.#directories.toReversed()) this.#normalise(path, 0o755);
     await mapUntilFailure(this.#files, filesAtOnce(), async (path) => {
-      const fd = this.#at(path, (full) => fs.openSync(full, "r"));
+      // Windows flushes only what is open for writing.
+      const fd = this.#at(path, (full) => fs.openSync(full, "r+"));
       try {
         await fsync(fd);
       } catch (error) {
@@ -89,6 +99,8 @@ export class TreeWriter implements TreeSink {
   #at<T>(path: RawName, action: (full: string | Buffer) => T): T {
     // On its own first, so that a refusal shows the name without the staging folder.
     systemPath(path);
+    const problem = systemProblem(path);
+    if (problem) throw new DataError(`the path ${quoteRaw(path.slice(0, 300))} ${problem}`);
     return this.#guard(path, () => action(systemPath(path ? `${this.#root}/${path}` : this.#root)));
   }
 

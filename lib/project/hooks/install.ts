@@ -1,13 +1,14 @@
 // Adds conta to git's hooks and merge drivers, beside whatever is there.
 import { chmodSync, renameSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { ContaError } from "../../base/errors.ts";
+import { ContaError, ignoring } from "../../base/errors.ts";
 import { quote, shellWord } from "../../base/text.ts";
 import { removeFile } from "../../disk/cleanup.ts";
 import { isExecutable, lstatIfAny } from "../../disk/open_file.ts";
 import { readBytesIfAny } from "../../disk/read.ts";
 import { replaceFiles } from "../../disk/replace.ts";
-import { destinationOf, writing } from "../../disk/write.ts";
+import { destinationOf, NOT_KEPT, writing } from "../../disk/write.ts";
+import { isWindows } from "../../platform/mod.ts";
 import { rawBytes, rawName } from "../../worktree/raw_names.ts";
 import { LIST_FILE, SETTINGS_FILE } from "../find.ts";
 import { git, gitIfAny, requireGit } from "../git.ts";
@@ -30,7 +31,7 @@ export async function installHooks(root: string): Promise<string> {
   for (const name of HOOKS) {
     const path = join(hooks, name);
     const stats = lstatIfAny(path);
-    let text = stats?.isFile() && isExecutable(stats) ? readScript(path) : "";
+    let text = stats?.isFile() && (isWindows || isExecutable(stats)) ? readScript(path) : "";
     if (!SHELL_SCRIPT.test(text)) {
       if (stats) moveAside(path);
       text = SHEBANG + (stats ? RUN_MOVED : "");
@@ -41,7 +42,10 @@ export async function installHooks(root: string): Promise<string> {
       () => `\n${rawName(blockFor(name, prefix))}`,
     );
     await replaceFiles([[path, rawBytes(edited)]]);
-    writing(destinationOf(path), () => chmodSync(path, statSync(path).mode | 0o111));
+    writing(
+      destinationOf(path),
+      () => ignoring(NOT_KEPT, () => chmodSync(path, statSync(path).mode | 0o111)),
+    );
   }
   for (const [key, command] of Object.entries(DRIVERS)) {
     git(root, ["config", "--local", key, command]);

@@ -1,14 +1,16 @@
 // Brings a folder to a revision's files, and never at the cost of anything that the user made.
 import { mkdirSync } from "node:fs";
-import { join, relative } from "node:path";
+import { join } from "node:path";
 import { ContaError } from "../../../base/errors.ts";
 import type { Reporter } from "../../../base/reporter.ts";
 import { counted, indented, printable, quote } from "../../../base/text.ts";
 import { lockFolder } from "../../../disk/lock.ts";
 import { lstatIfAny } from "../../../disk/open_file.ts";
+import { relativeName } from "../../../disk/paths.ts";
 import { sweep } from "../../../disk/temporaries.ts";
 import { type Destination, writing } from "../../../disk/write.ts";
 import { hashStream } from "../../../streams/tee.ts";
+import { systemProblem } from "../../../worktree/names.ts";
 import { type Occupant, Worktree } from "../../../worktree/worktree.ts";
 import { CHECKOUT_STATE, childPath } from "../format/names.ts";
 import type { FileInfo } from "../format/schemas.ts";
@@ -39,7 +41,9 @@ export async function checkout(
     // With no receipt, since the cache is to know nothing of a vault's plaintext.
     digestsOf: (file) => hashStream(file.stream(), { sha256Only: true }),
     isUnchanged: ({ path, digests }) =>
-      state.files.get(relative(dest, path))?.some((blob) => hashes.of(blob) === digests.sha256) ??
+      state.files.get(relativeName(dest, path))?.some((blob) =>
+        hashes.of(blob) === digests.sha256
+      ) ??
         false,
   }, { root: dest, keepsReadOnly: true });
   const { files, trees } = await wantedFiles(revision, top, state, dest);
@@ -176,6 +180,12 @@ async function wantedFiles(
   for (const folder of folders) {
     trees.set(local(folder.path), folder.treeId);
     for (const [name, file] of folder.files) files.set(childPath(local(folder.path), name), file);
+  }
+  for (const path of files.keys()) {
+    const problem = systemProblem(path);
+    if (problem) {
+      throw new ContaError(`the vault's ${quote(path)} ${problem}: read it with "conta pack cat"`);
+    }
   }
   if (
     [...top.files.keys(), ...top.dirs.keys()].some((name) => name.toLowerCase() === CHECKOUT_STATE)
