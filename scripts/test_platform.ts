@@ -81,11 +81,11 @@ function windows(): void {
     WINEPREFIX: "/wine",
     WINEDEBUG: "-all",
     XDG_RUNTIME_DIR: "/tmp",
-    TMPDIR: "/tmp",
   });
   // Wine's services are started first, or they would keep the first command's pipes open.
+  // Debian's server crashes if TMPDIR is set.
   const inside =
-    `cd "$0" && /usr/lib/wine/wineserver -p && /usr/lib/wine/wine64 wineboot >/dev/null 2>&1 </dev/null
+    `unset TMPDIR; cd "$0" && /usr/lib/wine/wineserver -p && /usr/lib/wine/wine64 wineboot >/dev/null 2>&1 </dev/null
     "$@"; status=$?; /usr/lib/wine/wineserver -k; exit $status`;
   const outside = `root=$1 inside=$2; shift 2
     for folder in /proc /dev "$PWD" "$(dirname "$1")"; do

@@ -1,5 +1,4 @@
 // What a project asks of git. It works without git too.
-import { spawnSync } from "node:child_process";
 import { dirname, join } from "node:path";
 import { causeOf, ContaError, ignoring } from "../base/errors.ts";
 import type { Reference } from "../client/reference.ts";
@@ -8,6 +7,8 @@ import { canonicalName } from "./names.ts";
 import { parsePinLine } from "./pin_line.ts";
 
 export function git(folder: string, args: readonly string[], input?: string): Buffer {
+  // Loaded here, since most runs of `status` never call git.
+  const { spawnSync } = process.getBuiltinModule("node:child_process");
   const { status, stdout, stderr, error } = spawnSync("git", args, {
     cwd: folder,
     input,

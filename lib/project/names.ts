@@ -2,6 +2,7 @@
 import { posix } from "node:path";
 import type { Reporter } from "../base/reporter.ts";
 import { firstFew, quote } from "../base/text.ts";
+import { isWindows } from "../platform/mod.ts";
 import {
   escapeProblem,
   isGitFolderName,
@@ -20,6 +21,8 @@ const ESCAPES = {
 
 /** Why a pin list may not write to `name`. The list may come from a stranger's pull request. */
 export function pinNameProblem(name: string): string | undefined {
+  // Nearly every name is this plain, and a list may have a hundred thousand.
+  if (!isWindows && /^\w[\w.-]*(\/\w[\w.-]*)*$/.test(name)) return undefined;
   // Read as Windows would, so that a list that is safe here is safe for a teammate there.
   const slashed = name.replaceAll("\\", "/");
   const escape = escapeProblem(name) ?? (slashed.split("/").includes("..") ? "parent" : undefined);

@@ -6,7 +6,7 @@ import { formatReference, type Reference } from "../client/reference.ts";
 import { LIST_FILE } from "./find.ts";
 import { canonicalName, foldersAbove, projectNameProblem } from "./names.ts";
 import { formatPinLine } from "./pin_line.ts";
-import { AFTER_LINE_END, isClearsigned, isJson, NOTHING_WRITTEN, parsePins } from "./pin_list.ts";
+import { isClearsigned, isJson, NOTHING_WRITTEN, parsePinLines } from "./pin_text.ts";
 
 export interface ProjectPin {
   /** A plain file's SHA-256, or else an object. Either way `hex` is its ObjectHash. */
@@ -35,13 +35,14 @@ export class PinDocument {
     }
     const document = new PinDocument();
     document.newline = newlineOf(text);
-    const lines = text.replace(/^\ufeff/, "").split(AFTER_LINE_END);
+    const lines = text.replace(/^\ufeff/, "").split(/\r\n|[\r\n]/);
+    if (lines.at(-1) === "") lines.pop();
     const findings = new Findings(false);
     const lineOf = new Map<string, number>();
     let previous = 0;
-    for (const { line, name: written, reference } of parsePins(text, LIST_FILE)) {
+    for (const { line, name: written, reference } of parsePinLines(text, LIST_FILE)) {
       const name = canonicalName(written);
-      const above = lines.slice(previous, line - 1).map((each) => each.trimEnd());
+      let above = lines.slice(previous, line - 1).map((each) => each.trimEnd());
       if (previous === 0) document.header = above.splice(0, headerLength(above));
       previous = line;
       const url = above.map((each) => URL_LINE.exec(each)?.[1]).findLast(Boolean);
@@ -49,14 +50,12 @@ export class PinDocument {
       const problem = projectNameProblem(written) ??
         pinProblem({ reference, url }, earlier, lineOf.get(name));
       if (problem) findings.problems.add(`${LIST_FILE}:${line}: ${quote(written)} ${problem}`);
-      const comments = [
-        ...earlier?.comments ?? [],
-        ...above.filter((each) => !URL_LINE.test(each)),
-      ];
+      if (above.length > 0) above = above.filter((each) => !URL_LINE.test(each));
+      const comments = earlier?.comments?.concat(above) ?? above;
       document.pins.set(name, { reference, url: url ?? earlier?.url, comments });
       lineOf.set(name, line);
     }
-    const rest = lines.slice(previous).filter(Boolean).map((each) => each.trimEnd());
+    const rest = lines.slice(previous).map((each) => each.trimEnd());
     if (previous === 0) document.header = rest;
     else document.footer = rest;
     for (const [name, outer] of document.nested()) {

@@ -25,7 +25,7 @@ const OTHER_MEANINGS: readonly [RegExp, string][] = [
 
 /** A name that could be misread gets a "./" in front, which `sha256sum -c` reads too. */
 export function formatPinLine(reference: string, name: string): string {
-  const needsPrefix = !/^\.?\//.test(name) &&
+  const needsPrefix = !/^(\.?\/|\w[\w./-]*$)/.test(name) &&
     OTHER_MEANINGS.some(([pattern]) => pattern.test(name));
   const escaped = name.replace(/[\\\n\r]/g, (character) => ESCAPES[character]);
   const mark = escaped !== name || /\s$/.test(name) ? "\\" : "";
@@ -36,7 +36,10 @@ export function parsePinLine(text: string): { reference: Reference; name: string
   const line = text.trimStart().replace(/[\r\n]+$/, "");
   const fields = (TAGGED.exec(line) ?? PLAIN.exec(line))?.groups;
   if (!fields) throw new ContaError("expected a hash, two spaces and a path");
-  if (!looksLikeReference(fields.reference) && looksLikeReference(fields.name.split(/\s/)[0])) {
+  if (
+    fields.reference.length !== 64 && !looksLikeReference(fields.reference) &&
+    looksLikeReference(fields.name.split(/\s/)[0])
+  ) {
     throw new ContaError(
       'the hash must come first. For a pooch registry, use "conta import pooch"',
     );
@@ -48,7 +51,7 @@ export function parsePinLine(text: string): { reference: Reference; name: string
       `${quote(name)} ends in "/", but this hash is a file's: write the file's name`,
     );
   }
-  const other = /^\.?\//.test(name)
+  const other = /^(\.?\/|\w[\w./-]*$)/.test(name)
     ? undefined
     : OTHER_MEANINGS.find(([pattern]) => pattern.test(name));
   if (!other) return { reference, name };

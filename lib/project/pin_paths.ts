@@ -7,7 +7,7 @@ import { printable, quote } from "../base/text.ts";
 import { formatReference } from "../client/reference.ts";
 import { realPathIfAny, relativeName, withoutLinks } from "../disk/paths.ts";
 import { pinNameProblem } from "./names.ts";
-import { NOTHING_WRITTEN, type Pin } from "./pin_list.ts";
+import { NOTHING_WRITTEN, type Pin } from "./pin_text.ts";
 
 export interface LocatedPin extends Pin {
   /** Absolute, with every link resolved. */

@@ -1,5 +1,5 @@
 // Bobr's filesystem object hashes.
-import { createHash } from "node:crypto";
+import type { Hash } from "node:crypto";
 import type { Stats } from "node:fs";
 import { isExecutable } from "../../disk/open_file.ts";
 import { isWindows } from "../../platform/mod.ts";
@@ -12,6 +12,11 @@ export interface Child {
 }
 
 const KIND_BYTES = { file: "f", directory: "d", symlink: "l" };
+
+/** Loaded on first use, since a plain file needs no further hash. */
+function newHash(): Hash {
+  return process.getBuiltinModule("node:crypto").createHash("sha256");
+}
 
 function u64(value: number): Buffer {
   const bytes = Buffer.alloc(8);
@@ -30,7 +35,7 @@ export function hashOfFile(
   executable: boolean,
 ): string {
   if (!executable) return sha256;
-  return createHash("sha256").update("fsobj:file:v1\0\x01").update(u64(size)).update(sha256, "hex")
+  return newHash().update("fsobj:file:v1\0\x01").update(u64(size)).update(sha256, "hex")
     .digest("hex");
 }
 
@@ -41,13 +46,13 @@ export function isFileObject(hash: string, digests: Digests, stats: Stats): bool
 }
 
 export function hashOfSymlink(target: RawName): string {
-  return createHash("sha256").update("fsobj:symlink:v1\0").update(u64(target.length)).update(
+  return newHash().update("fsobj:symlink:v1\0").update(u64(target.length)).update(
     rawBytes(target),
   ).digest("hex");
 }
 
 export function hashOfDirectory(children: readonly [RawName, Child][]): string {
-  const hash = createHash("sha256").update("fsobj:dir:v1\0");
+  const hash = newHash().update("fsobj:dir:v1\0");
   for (const [name, child] of children.toSorted(([a], [b]) => a < b ? -1 : 1)) {
     hash.update(KIND_BYTES[child.kind]).update(u64(name.length)).update(rawBytes(name)).update(
       child.hash,

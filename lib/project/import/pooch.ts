@@ -16,7 +16,7 @@ import type { Connection } from "../connect.ts";
 import type { Edit } from "../edit.ts";
 import { trackedFiles } from "../git.ts";
 import { pinNameProblem } from "../names.ts";
-import { AFTER_LINE_END, NOTHING_WRITTEN } from "../pin_list.ts";
+import { AFTER_LINE_END, NOTHING_WRITTEN } from "../pin_text.ts";
 import { foldersOfTheirOwn } from "./grouping.ts";
 
 export interface RegistryEntry {
