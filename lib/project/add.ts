@@ -20,7 +20,13 @@ import { type Candidate, candidatesIn } from "./candidates.ts";
 import type { Edit } from "./edit.ts";
 import { trackedFiles } from "./git.ts";
 import { withoutIgnored } from "./gitignore.ts";
-import { foldersAbove, isAtOrBelow, warnOfCollisions, within } from "./names.ts";
+import {
+  foldersAbove,
+  isAtOrBelow,
+  warnOfCollisions,
+  warnOfWindowsNames,
+  within,
+} from "./names.ts";
 import type { Project } from "./project.ts";
 import { type Finding, remember, type State, survey, TreeView, type Workspace } from "./survey.ts";
 
@@ -80,6 +86,7 @@ export async function add(
   edit.addFolders(named.filter((name) => name && !list.pins.has(name) && isFolder(name)));
   await edit.save();
   if (result.added.length > 0) warnOfCollisions(list.pins.keys(), reporter);
+  warnOfWindowsNames(result.added, reporter);
   return result;
 }
 

@@ -73,12 +73,16 @@ export function warnOfCollisions(names: Iterable<string>, reporter: Reporter): v
     );
     if (first !== name) pairs.push(`${quote(first)} and ${quote(name)}`);
   }
-  const unfit = [...seen.values()].flatMap((name) =>
-    windowsProblem(name) ? `${quote(name)} ${windowsProblem(name)}` : []
-  );
-  if (unfit.length > 0) reporter.warn(`these pins cannot be synced on Windows:${firstFew(unfit)}`);
   if (pairs.length === 0) return;
   reporter.warn(
     `these pins would collide on macOS or Windows, so rename one of each:${firstFew(pairs)}`,
   );
+}
+
+/** For whoever makes the pins, and can still rename them. */
+export function warnOfWindowsNames(names: readonly string[], reporter: Reporter): void {
+  const lines = names.filter(windowsProblem).map((name) =>
+    `${quote(name)} ${windowsProblem(name)}`
+  );
+  if (lines.length > 0) reporter.warn(`these pins cannot be synced on Windows:${firstFew(lines)}`);
 }

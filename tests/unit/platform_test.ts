@@ -16,7 +16,7 @@ test("the names that Windows would misread are known, and ordinary ones pass", [
     "a.",
     "a /b",
     "PROGRA~1/x",
-    "LONGNA~12.TXT",
+    "LONGN~12.TXT",
     "a|b",
     "a\n",
   ];
