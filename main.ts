@@ -1,3 +1,4 @@
 import { run } from "./lib/cli/run.ts";
+import { native } from "./lib/platform/native.ts";
 
-process.exit(await run(process.argv.slice(2)));
+native.exit(await run(native.arguments()));

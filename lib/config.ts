@@ -7,6 +7,7 @@ import type { CertificateSettings } from "./net/certificates.ts";
 import type { LoginSettings } from "./net/credentials.ts";
 import type { AwsSettings } from "./net/s3/access.ts";
 import { isWindows } from "./platform/mod.ts";
+import { native } from "./platform/native.ts";
 
 export interface Config extends LoginSettings, CertificateSettings {
   /** `meta.json` URLs or local paths, in order. */
@@ -42,9 +43,9 @@ export type Environment = Readonly<Record<string, string | undefined>>;
 const YES = /^(1|true|yes|on)$/i;
 const NO = /^(0|false|no|off)$/i;
 
-/** The settings that `env` asks for, under `overrides`. An empty variable counts as unset. */
+/** The settings that `env`, by default this process's, asks for under `overrides`. An empty variable counts as unset. */
 export function configFromEnv(
-  env: Environment = process.env,
+  env?: Environment,
   overrides: Partial<Config> = {},
 ): Config {
   const read = (name: string): string | undefined => readVariable(env, name);
@@ -107,9 +108,9 @@ function below(folder: string | undefined, path: string): string | undefined {
   return folder && join(folder, path);
 }
 
-function readVariable(env: Environment, name: string): string | undefined {
+function readVariable(env: Environment | undefined, name: string): string | undefined {
   try {
-    return env[name]?.trim() || undefined;
+    return (env ? env[name] : native.variable(name))?.trim() || undefined;
   } catch (cause) {
     if (!/valid unicode/.test(messageOf(cause))) throw cause;
     throw new UsageError(`${name} is not UTF-8: give it a value that is`, { cause });

@@ -53,7 +53,10 @@ export function codeOf(error: unknown): string | undefined {
 /** A system error as "no space left on device (ENOSPC)", without the call and the path. */
 export function causeOf(error: unknown): string {
   const parts = /^(E[A-Z]+): ([^,]+)/.exec(messageOf(error));
-  return parts ? `${parts[2]} (${parts[1]})` : messageOf(error);
+  if (parts) return `${parts[2]} (${parts[1]})`;
+  // As Deno's own calls word it.
+  const words = /^(.*?) \(os error \d+\)/.exec(messageOf(error))?.[1];
+  return words && codeOf(error) ? `${words.toLowerCase()} (${codeOf(error)})` : messageOf(error);
 }
 
 /** Nothing is at the path. */

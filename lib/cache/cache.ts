@@ -1,4 +1,3 @@
-import { chmodSync, existsSync, mkdirSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join, sep } from "node:path";
 import { ignoring, UNWRITABLE } from "../base/errors.ts";
 import { isHex, quote } from "../base/text.ts";
@@ -6,6 +5,7 @@ import { removeFile } from "../disk/cleanup.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
 import { Receipts } from "../disk/receipts.ts";
 import { type Destination, writing } from "../disk/write.ts";
+import { native, nodeFs } from "../platform/native.ts";
 import { type Codec, GZIP, RAW } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
 
@@ -53,14 +53,14 @@ export class Cache {
       label: `to the cache ${quote(this.root)}`,
       advice: 'Free some space ("conta cache prune"), mend its permissions, or set CONTA_CACHE',
     };
-    if (existsSync(destination.folder)) return destination;
+    if (nodeFs().existsSync(destination.folder)) return destination;
     writing(destination, () => {
-      mkdirSync(this.root, { recursive: true });
+      nodeFs().mkdirSync(this.root, { recursive: true });
       for (const folder of [this.ownFolder, destination.folder]) {
         if (statIfAny(folder)) continue;
-        mkdirSync(folder, { recursive: true });
+        nodeFs().mkdirSync(folder, { recursive: true });
         // Whoever may add a blob to the cache must be able to stage one too.
-        ignoring(UNWRITABLE, () => chmodSync(folder, statSync(this.root).mode));
+        ignoring(UNWRITABLE, () => nodeFs().chmodSync(folder, nodeFs().statSync(this.root).mode));
       }
     });
     return destination;
@@ -80,7 +80,7 @@ export class Cache {
   /** Last use is the mtime of a marker: touching the blob would upset Make and its receipt. */
   noteUse(key: string): void {
     const wasTouched = ignoring(UNWRITABLE, () => {
-      utimesSync(this.path("used", key), new Date(), new Date());
+      native.touch(this.path("used", key));
       return true;
     });
     if (!wasTouched) this.writeRecord("used", key, "");
@@ -99,7 +99,7 @@ export class Cache {
       () =>
         ignoring(
           ["EEXIST"],
-          () => writeFileSync(join(destination.folder, hash), "", { flag: "wx" }),
+          () => nodeFs().writeFileSync(join(destination.folder, hash), "", { flag: "wx" }),
         ),
     );
   }
@@ -109,7 +109,7 @@ export class Cache {
   }
 
   isUnpushed(hash: string): boolean {
-    return existsSync(this.path("unpushed", hash));
+    return nodeFs().existsSync(this.path("unpushed", hash));
   }
 
   readRecord(area: Area, name: string): string | undefined {
@@ -122,7 +122,7 @@ export class Cache {
     ignoring(UNWRITABLE, () => {
       const path = join(this.prepare(area).folder, name);
       removeFile(path);
-      writeFileSync(path, text, { flag: "wx" });
+      nodeFs().writeFileSync(path, text, { flag: "wx" });
     });
   }
 }

@@ -1,5 +1,4 @@
 // Where a command's bytes go: to stdout, or to what `-o` names.
-import { closeSync, openSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { ContaError, UsageError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
@@ -8,9 +7,10 @@ import { statIfAny } from "../disk/open_file.ts";
 import { withSlashes } from "../disk/paths.ts";
 import { destinationOf, writeAll, writing } from "../disk/write.ts";
 import { isWindows } from "../platform/mod.ts";
+import { native, nodeFs } from "../platform/native.ts";
 import { type ByteStream, sink } from "../streams/bytes.ts";
 import { isDeviceName } from "../worktree/names.ts";
-import { isTerminal, writeOut } from "./stdout.ts";
+import { writeOut } from "./stdout.ts";
 
 /** A device, a FIFO or an inherited descriptor, which is written to and never replaced. */
 function isDevice(path: string): boolean {
@@ -33,12 +33,15 @@ export function refuseFolder(path: string): void {
 
 /** For an `output` that names no file. */
 export async function writeStream(bytes: ByteStream, output: string | undefined): Promise<void> {
-  if (output === undefined && isTerminal(1)) return await bytes.pipeTo(sink(writeText));
+  if (output === undefined && native.isTerminal(1)) return await bytes.pipeTo(sink(writeText));
   if (output === undefined || output === "-") return await bytes.pipeTo(sink(writeOut));
   const destination = destinationOf(output);
   letSignalsKill();
   using scope = new DisposableStack();
-  const fd = scope.adopt(writing(destination, () => openSync(output, "a")), closeSync);
+  const fd = scope.adopt(
+    writing(destination, () => nodeFs().openSync(output, "a")),
+    nodeFs().closeSync,
+  );
   await bytes.pipeTo(sink((chunk) => writing(destination, () => writeAll(fd, chunk))));
 }
 

@@ -4,6 +4,7 @@ import { quote } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
 import { type Config, configFromEnv, parseJobs } from "../config.ts";
 import { removeTemporaries, removeTemporariesOnSignals } from "../disk/cleanup.ts";
+import { native } from "../platform/native.ts";
 import { argumentsWereText } from "../platform/processes.ts";
 import { connect, type Connection, findProject } from "../project/connect.ts";
 import { checkOperands, parseArguments } from "./arguments.ts";
@@ -15,9 +16,9 @@ import { ClosedPipe, printLines } from "./stdout.ts";
 export async function run(args: readonly string[]): Promise<number> {
   const reporter = new StderrReporter();
   removeTemporariesOnSignals();
-  process.on("uncaughtException", (error) => {
+  native.onUncaught((error) => {
     removeTemporaries();
-    process.exit(report(error, reporter));
+    native.exit(report(error, reporter));
   });
   try {
     await dispatch(args, reporter);
@@ -58,7 +59,7 @@ async function dispatch(args: readonly string[], reporter: StderrReporter): Prom
     jobs: jobs === undefined ? undefined : parseJobs(jobs, "-j"),
   };
   let config: Config | undefined;
-  const readConfig = (): Config => config ??= configFromEnv(process.env, overrides);
+  const readConfig = (): Config => config ??= configFromEnv(undefined, overrides);
   const project = lazy(findProject);
   let connection: Connection | undefined;
   const usual = (): Connection => connection ??= connect(readConfig(), reporter, project);

@@ -2,8 +2,8 @@ import { ignoring, UNWRITABLE } from "../base/errors.ts";
 import { type Reporter, silentReporter, type Task } from "../base/reporter.ts";
 import { printable } from "../base/text.ts";
 import { writeAll } from "../disk/write.ts";
+import { native } from "../platform/native.ts";
 import { ProgressLine } from "./progress.ts";
-import { isTerminal } from "./stdout.ts";
 
 const RED = 31;
 const YELLOW = 33;
@@ -45,11 +45,13 @@ export class StderrReporter implements Reporter {
   }
 
   #isInteractive(): boolean {
-    return this.#interactive ??= process.env.TERM !== "dumb" && isTerminal(2);
+    return this.#interactive ??= native.variable("TERM") !== "dumb" && native.isTerminal(2);
   }
 
   #paint(colour: number, text: string): string {
-    return this.#isInteractive() && !process.env.NO_COLOR ? `\x1b[${colour}m${text}\x1b[0m` : text;
+    return this.#isInteractive() && !native.variable("NO_COLOR")
+      ? `\x1b[${colour}m${text}\x1b[0m`
+      : text;
   }
 
   /** System errors repeat file names as they are, so nothing is trusted to be printable. */

@@ -1,9 +1,7 @@
-import { fstatSync } from "node:fs";
-import { codeOf, ignoring } from "../base/errors.ts";
+import { codeOf } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
 import { letSignalsKill } from "../disk/cleanup.ts";
 import { diskError, writeAll } from "../disk/write.ts";
-import { isWindows } from "../platform/mod.ts";
 
 /** The reader has all it wants, as `head` does. That ends the command, and is no failure. */
 export class ClosedPipe extends Error {}
@@ -25,12 +23,6 @@ export function printLines(lines: readonly string[]): void {
 /** The controls that JSON allows bare are escaped too, for the sake of terminals. */
 export function printJson(value: unknown): void {
   printLines([JSON.stringify(value, null, 2).split("\n").map(printable).join("\n")]);
-}
-
-export function isTerminal(fd: number): boolean {
-  // The first test spares files and pipes the loading of `node:tty`.
-  return (isWindows || ignoring(["EBADF"], () => fstatSync(fd).isCharacterDevice()) === true) &&
-    process.getBuiltinModule("node:tty").isatty(fd);
 }
 
 /** Pads the columns of `rows` to one width each. Those in `right` are aligned to the right. */

@@ -1,7 +1,7 @@
-import { rmSync, unlinkSync } from "node:fs";
 import { pauseThread } from "../base/concurrency.ts";
 import { ABSENT, ignoring, UNWRITABLE } from "../base/errors.ts";
 import { anchored, isWindows } from "../platform/mod.ts";
+import { nodeFs } from "../platform/native.ts";
 import { ignoresSignal } from "../platform/processes.ts";
 
 const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 };
@@ -92,12 +92,12 @@ export function removeTemporaries(): void {
 
 /** For what is conta's own and of no more use: if it has to stay, a later run removes it. */
 export function removeIfPossible(path: string): void {
-  // Bun's `rmSync` reports a refusal as EFAULT.
+  // Bun's `nodeFs().rmSync` reports a refusal as EFAULT.
   const refusals = [...UNWRITABLE, "ENOTEMPTY", "EBUSY", "EFAULT"];
-  ignoring(refusals, () => rmSync(anchored(path), { recursive: true, force: true }));
+  ignoring(refusals, () => nodeFs().rmSync(anchored(path), { recursive: true, force: true }));
 }
 
 /** One that is not there is no failure. */
 export function removeFile(path: string): void {
-  ignoring(ABSENT, () => unlinkSync(path));
+  ignoring(ABSENT, () => nodeFs().unlinkSync(path));
 }

@@ -11,7 +11,8 @@ import {
 import { join } from "node:path";
 import { sleep } from "../base/concurrency.ts";
 import { codeOf, DiskError, ignore, ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
-import { anchored, isWindows, runtime } from "../platform/mod.ts";
+import { runtime } from "../platform/load.ts";
+import { anchored, isWindows } from "../platform/mod.ts";
 import type { Runtime } from "../platform/runtime.ts";
 import { markTemporary, removeIfPossible } from "./cleanup.ts";
 import { statIfAny } from "./open_file.ts";

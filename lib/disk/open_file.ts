@@ -1,19 +1,9 @@
-import {
-  closeSync,
-  constants,
-  fstatSync,
-  lstatSync,
-  openSync,
-  readdirSync,
-  readSync,
-  type Stats,
-  statSync,
-} from "node:fs";
 import { yieldToEventLoop } from "../base/concurrency.ts";
 import { causeOf, ContaError, ignoring, UNREACHABLE } from "../base/errors.ts";
 import type { Task } from "../base/reporter.ts";
 import { quote } from "../base/text.ts";
 import { anchored, isWindows } from "../platform/mod.ts";
+import { native, nodeFs, type ReadHandle, type Stats } from "../platform/native.ts";
 import type { ByteStream } from "../streams/bytes.ts";
 import { RAW } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
@@ -32,22 +22,21 @@ export class OpenFile implements Disposable {
   readonly stats: Stats;
   #closed = false;
 
-  /** Takes over `fd`. */
-  constructor(readonly path: string, readonly fd: number) {
-    this.stats = fstatSync(fd);
+  private constructor(readonly path: string, private readonly handle: ReadHandle) {
+    this.stats = handle.stat();
   }
 
-  static open(name: string | Buffer): OpenFile {
-    const path = name.toString();
-    let file: OpenFile;
+  /** `path` is where it is going to be, for a file that is about to be renamed. */
+  static open(name: string | Buffer, path = name.toString()): OpenFile {
+    let file: OpenFile | undefined;
     try {
-      // Without O_NONBLOCK, a FIFO in the file's place would hang the open.
-      file = new OpenFile(path, openSync(name, constants.O_RDONLY | constants.O_NONBLOCK));
+      const handle = native.open(name);
+      file = handle && new OpenFile(path, handle);
     } catch (cause) {
       throw new ContaError(`cannot read ${quote(path)}: ${causeOf(cause)}`, { cause });
     }
-    if (file.stats.isFile()) return file;
-    file[Symbol.dispose]();
+    if (file?.stats.isFile()) return file;
+    file?.[Symbol.dispose]();
     throw new ContaError(`cannot read ${quote(path)}: it is not a regular file`);
   }
 
@@ -59,7 +48,7 @@ export class OpenFile implements Disposable {
   read(position: number, length: number): Buffer<ArrayBuffer> {
     // A cancelled stream may still pull once, and the descriptor's number may be in use again.
     if (this.#closed) throw new ContaError(`${quote(this.path)} is closed`);
-    return readAt(this.fd, position, length);
+    return readAt(this.handle.read, position, length);
   }
 
   /** Fails if the file is edited meanwhile. `task` is advanced by what is read. */
@@ -88,7 +77,7 @@ export class OpenFile implements Disposable {
 
   /** Ignores ctime, which a rename or an unlink by another process moves without harm. */
   assertUnchanged(): void {
-    const now = fstatSync(this.fd);
+    const now = this.handle.stat();
     if (now.size !== this.stats.size || now.mtimeMs !== this.stats.mtimeMs) throw this.changed();
   }
 
@@ -107,17 +96,21 @@ export class OpenFile implements Disposable {
   }
 
   [Symbol.dispose](): void {
-    if (!this.#closed) closeSync(this.fd);
+    if (!this.#closed) this.handle.close();
     this.#closed = true;
   }
 }
 
 /** Up to `length` bytes from `position`; fewer only at the end of the file. */
-export function readAt(fd: number, position: number, length: number): Buffer<ArrayBuffer> {
+export function readAt(
+  read: ReadHandle["read"],
+  position: number,
+  length: number,
+): Buffer<ArrayBuffer> {
   const buffer = Buffer.allocUnsafeSlow(length);
   let filled = 0;
   while (filled < length) {
-    const count = readSync(fd, buffer, filled, length - filled, position + filled);
+    const count = read(buffer.subarray(filled), position + filled);
     if (count === 0) break;
     filled += count;
   }
@@ -125,11 +118,11 @@ export function readAt(fd: number, position: number, length: number): Buffer<Arr
 }
 
 export function statIfAny(path: string): Stats | undefined {
-  return ignoring(UNREACHABLE, () => statSync(path, { throwIfNoEntry: false }));
+  return ignoring(UNREACHABLE, () => native.stat(path));
 }
 
 export function lstatIfAny(path: string): Stats | undefined {
-  return ignoring(UNREACHABLE, () => lstatSync(path, { throwIfNoEntry: false }));
+  return ignoring(UNREACHABLE, () => native.lstat(path));
 }
 
 export function isExecutable({ mode }: Stats): boolean {
@@ -138,7 +131,7 @@ export function isExecutable({ mode }: Stats): boolean {
 
 /** The names in a folder, sorted. One that is missing or unreadable has none. */
 export function namesIn(folder: string): string[] {
-  return ignoring(UNREACHABLE, () => readdirSync(anchored(folder)).sort()) ?? [];
+  return ignoring(UNREACHABLE, () => nodeFs().readdirSync(anchored(folder)).sort()) ?? [];
 }
 
 /** What changes when a file does. Times are rounded to Deno's, so both runtimes agree. */

@@ -1,8 +1,8 @@
-import { realpathSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { ContaError, ignore, messageOf, UNREACHABLE } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { isWindows } from "../platform/mod.ts";
+import { nodeFs } from "../platform/native.ts";
 import { lstatIfAny, statIfAny } from "./open_file.ts";
 
 export function realPathIfAny(path: string): string | undefined {
@@ -10,7 +10,7 @@ export function realPathIfAny(path: string): string | undefined {
     new ContaError(`${quote(path)} leads to a name that is not UTF-8: rename that`);
   let real: string;
   try {
-    real = realpathSync(path);
+    real = nodeFs().realpathSync(path);
   } catch (error) {
     if (/valid UTF-8/.test(messageOf(error))) throw refusal();
     return ignore(UNREACHABLE)(error);

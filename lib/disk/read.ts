@@ -1,6 +1,6 @@
-import { readFileSync } from "node:fs";
 import { causeOf, codeOf, ContaError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
+import { nodeFs } from "../platform/native.ts";
 import { free } from "../streams/bytes.ts";
 
 /** UTF-8 text with its BOM, if any, so that a file edited in place keeps it. */
@@ -16,7 +16,7 @@ export function decodeText(bytes: Uint8Array, name: string): string {
 
 export function readBytesIfAny(path: string): Buffer<ArrayBuffer> | undefined {
   try {
-    return readFileSync(path);
+    return nodeFs().readFileSync(path);
   } catch (cause) {
     if (codeOf(cause) === "ENOENT") return undefined;
     throw new ContaError(`cannot read ${quote(path)}: ${causeOf(cause)}`, { cause });

@@ -1,9 +1,9 @@
-import { readFileSync, type Stats, writeFileSync } from "node:fs";
 import { join, resolve, sep } from "node:path";
 import { ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
 import type { Task } from "../base/reporter.ts";
 import { isCount, isHex, isRecord, parseJsonIfValid } from "../base/text.ts";
 import { isWindows } from "../platform/mod.ts";
+import { native, nodeFs, type Stats } from "../platform/native.ts";
 import { type Codec, RAW } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
 import { removeFile, removeIfPossible } from "./cleanup.ts";
@@ -45,7 +45,7 @@ export function hasSettled({ changedAtMs }: Snapshot, atMs: number): boolean {
 
 /** Whether only this user or root can have written the file. On Windows `stat` does not say. */
 export function isTrustworthy({ uid, mode }: Stats): boolean {
-  return isWindows || (uid === 0 || uid === process.getuid?.()) && (mode & 0o022) === 0;
+  return isWindows || (uid === 0 || uid === native.uid()) && (mode & 0o022) === 0;
 }
 
 export function parseReceipt(text: string): Receipt | undefined {
@@ -68,7 +68,7 @@ function nameOf(view: View): string {
 
 /** Remembers the digests of files, so that an unchanged one is not read again. */
 export class Receipts {
-  readonly #user = process.getuid?.() ?? 0;
+  readonly #user = native.uid();
 
   constructor(
     private readonly cacheRoot: string,
@@ -125,7 +125,9 @@ export class Receipts {
     for (const name of namesIn(this.folder)) {
       if (!name.endsWith(`.${this.#user}`)) continue;
       const path = join(this.folder, name);
-      const receipt = parseReceipt(ignoring(UNREACHABLE, () => readFileSync(path, "utf8")) ?? "");
+      const receipt = parseReceipt(
+        ignoring(UNREACHABLE, () => nodeFs().readFileSync(path, "utf8")) ?? "",
+      );
       if (!receipt || !statIfAny(resolve(this.cacheRoot, receipt.subject))) removeIfPossible(path);
     }
   }
@@ -166,7 +168,7 @@ export class Receipts {
     ignoring(UNWRITABLE, () => {
       this.prepareFolder();
       removeFile(target);
-      writeFileSync(target, JSON.stringify(receipt), { flag: "wx", mode: 0o644 });
+      nodeFs().writeFileSync(target, JSON.stringify(receipt), { flag: "wx", mode: 0o644 });
     });
   }
 }

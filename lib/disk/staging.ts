@@ -2,7 +2,9 @@ import * as fs from "node:fs";
 import { join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { ABSENT, codeOf, ContaError, ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
-import { copiesInPlace, runtime } from "../platform/mod.ts";
+import { runtime } from "../platform/load.ts";
+import { copiesInPlace } from "../platform/mod.ts";
+import type { ReadHandle, Stats } from "../platform/native.ts";
 import { free, sink } from "../streams/bytes.ts";
 import { RAW } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
@@ -107,14 +109,15 @@ export class StagedFile implements Disposable {
     return sink((chunk) => this.write(chunk));
   }
 
-  stat(): fs.Stats {
+  stat(): Stats {
     return fs.fstatSync(this.fd);
   }
 
   /** Reads back what has been written, while more may come. */
   read(position: number, length: number): Buffer<ArrayBuffer> {
     if (this.scope.disposed) throw diskError(this.destination, "the file is closed");
-    return readAt(this.fd, position, Math.min(length, this.size - position));
+    const read: ReadHandle["read"] = (into, at) => fs.readSync(this.fd, into, 0, into.length, at);
+    return readAt(read, position, Math.min(length, this.size - position));
   }
 
   /** Where the file system refuses, the file stays as it is, unless more people could then read it. */
@@ -164,7 +167,7 @@ export class StagedFile implements Disposable {
 
   /** The file as written so far. It stays readable once this is published or disposed. */
   open(finalPath = this.path): OpenFile {
-    return new OpenFile(finalPath, writing(this.destination, () => fs.openSync(this.path, "r")));
+    return writing(this.destination, () => OpenFile.open(this.path, finalPath));
   }
 
   async sync(): Promise<void> {

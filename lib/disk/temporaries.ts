@@ -2,7 +2,8 @@
 import { utimesSync } from "node:fs";
 import { join } from "node:path";
 import { ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
-import { isWindows, runtime } from "../platform/mod.ts";
+import { runtime } from "../platform/load.ts";
+import { isWindows } from "../platform/mod.ts";
 import { hasEnded, machineId } from "../platform/processes.ts";
 import { isOwnTemporary, removeIfPossible } from "./cleanup.ts";
 import { lstatIfAny, namesIn } from "./open_file.ts";

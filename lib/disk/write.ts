@@ -1,8 +1,8 @@
-import { statfsSync } from "node:fs";
 import { dirname } from "node:path";
 import { pauseThread } from "../base/concurrency.ts";
 import { causeOf, codeOf, DiskError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
+import { nodeFs } from "../platform/native.ts";
 import { writeSome } from "../platform/write.ts";
 
 /** A folder that conta writes in, and what to tell the user when it cannot. */
@@ -19,7 +19,7 @@ export function destinationOf(target: string): Destination {
 
 /** Infinite on a file system that does not say, as some bucket mounts do not. */
 export function freeBytesIn(folder: string): number {
-  const { bavail, blocks, bsize } = statfsSync(folder);
+  const { bavail, blocks, bsize } = nodeFs().statfsSync(folder);
   return blocks === 0 ? Infinity : bavail * bsize;
 }
 

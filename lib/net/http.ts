@@ -1,6 +1,6 @@
 import { codeOf, messageOf } from "../base/errors.ts";
 import { VERSION } from "../base/version.ts";
-import { runtime } from "../platform/mod.ts";
+import { runtime } from "../platform/load.ts";
 import type { Route, StreamedBody } from "../platform/runtime.ts";
 import type { ByteStream } from "../streams/bytes.ts";
 import { type CertificateSettings, readCertificates } from "./certificates.ts";

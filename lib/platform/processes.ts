@@ -1,10 +1,13 @@
 // What Linux tells of processes. Elsewhere each answer is the cautious one.
 import { isUtf8 } from "node:buffer";
-import { readFileSync, readlinkSync } from "node:fs";
 import { codeOf, ignoring, UNREACHABLE } from "../base/errors.ts";
+import { nodeFs } from "./native.ts";
 
 function readProc(path: string): string | undefined {
-  return ignoring(UNREACHABLE.concat("ESRCH"), () => readFileSync(`/proc/${path}`, "latin1"));
+  return ignoring(
+    UNREACHABLE.concat("ESRCH"),
+    () => nodeFs().readFileSync(`/proc/${path}`, "latin1"),
+  );
 }
 
 let machine: string | undefined;
@@ -21,10 +24,11 @@ export function machineId(): string {
     );
   }
   const boot = readProc("sys/kernel/random/boot_id");
-  const namespace = ignoring(UNREACHABLE, () => readlinkSync("/proc/self/ns/pid"))?.replace(
-    /\D/g,
-    "",
-  );
+  const namespace = ignoring(UNREACHABLE, () => nodeFs().readlinkSync("/proc/self/ns/pid"))
+    ?.replace(
+      /\D/g,
+      "",
+    );
   const id = boot && namespace && (parseInt(boot.slice(0, 8), 16) ^ Number(namespace)) >>> 0;
   return machine = id ? id.toString(16).padStart(8, "0") : crypto.randomUUID().slice(0, 8);
 }

@@ -1,7 +1,7 @@
-import { writeSync } from "node:fs";
 import { codeOf } from "../base/errors.ts";
 import { LIBC } from "./libc.ts";
 import { isDeno, isWindows } from "./mod.ts";
+import { nodeFs } from "./native.ts";
 
 /** Undefined on an error, which `node:fs` then meets too and puts into words. */
 type RawWrite = (fd: number, bytes: Uint8Array) => number | undefined;
@@ -16,7 +16,7 @@ export function writeSome(fd: number, bytes: Uint8Array): number {
     : undefined;
   if (written !== undefined) return written;
   try {
-    return writeSync(fd, bytes, 0, bytes.length);
+    return nodeFs().writeSync(fd, bytes, 0, bytes.length);
   } catch (error) {
     if (codeOf(error) === "EAGAIN" && !(isDeno && fd === 1)) return 0;
     throw error;

@@ -1,7 +1,7 @@
 // The files in a project's folders that could be pinned.
-import type { Stats } from "node:fs";
 import { posix, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import type { Stats } from "../platform/native.ts";
 import { ignoredBelow } from "../worktree/ignored.ts";
 import { isGitFolderName } from "../worktree/names.ts";
 import { type RawName, rawName, requireText } from "../worktree/raw_names.ts";

@@ -1,9 +1,9 @@
-import type { Stats } from "node:fs";
 import { DiskError, ignore } from "../base/errors.ts";
 import type { Task } from "../base/reporter.ts";
 import { fingerprint, OpenFile } from "../disk/open_file.ts";
 import { hasSettled, isTrustworthy, snapshotOf } from "../disk/receipts.ts";
 import { destinationOf } from "../disk/write.ts";
+import type { Stats } from "../platform/native.ts";
 import type { Digests } from "../streams/digests.ts";
 import { hashStream } from "../streams/tee.ts";
 

@@ -1,5 +1,4 @@
 // Compares three things for each path: its pin, what this copy last held there, and what is there now.
-import { lstatSync, type Stats } from "node:fs";
 import { mapAll } from "../base/concurrency.ts";
 import { causeOf, ContaError, ignore } from "../base/errors.ts";
 import { totalSize } from "../base/reporter.ts";
@@ -8,6 +7,7 @@ import type { Services } from "../cache/services.ts";
 import { filesAtOnce } from "../disk/limits.ts";
 import { isExecutable, OpenFile } from "../disk/open_file.ts";
 import { hashOfFile } from "../formats/objects/hash.ts";
+import { native, type Stats } from "../platform/native.ts";
 import type { PinDocument, ProjectPin } from "./pin_document.ts";
 import type { Project } from "./project.ts";
 import type { Held, WorkingCopy } from "./working_copy.ts";
@@ -144,7 +144,7 @@ export class TreeView {
       if (!parent?.isDirectory()) return parent?.isSymbolicLink() ? parent : undefined;
     }
     try {
-      return lstatSync(this.project.path(name), { throwIfNoEntry: false });
+      return native.lstat(this.project.path(name));
     } catch (cause) {
       // Taken for gone, a file in an unreadable folder would be unpinned.
       throw new ContaError(`cannot read ${quote(name)}: ${causeOf(cause)}`, { cause });

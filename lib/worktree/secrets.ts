@@ -1,10 +1,11 @@
 // The guard on a walk for publishing: no key, no credential, no file from outside the folder named.
-import { lstatSync, realpathSync, type Stats } from "node:fs";
+import { lstatSync, realpathSync } from "node:fs";
 import { basename, dirname, join, posix } from "node:path";
 import { Findings } from "../base/findings.ts";
 import { quote } from "../base/text.ts";
 import { OpenFile } from "../disk/open_file.ts";
 import { isInside, realPathIfAny, relativeName, withSlashes } from "../disk/paths.ts";
+import type { Stats } from "../platform/native.ts";
 import { IGNORE_FILE } from "./ignored.ts";
 import { isGitFolderName } from "./names.ts";
 import { quoteRaw, type RawName, rawName, requireText, systemPath } from "./raw_names.ts";

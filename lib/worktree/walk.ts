@@ -1,6 +1,7 @@
 // The one walk over a folder of the user's.
-import { lstatSync, readdirSync, type Stats } from "node:fs";
+import { lstatSync, readdirSync } from "node:fs";
 import { causeOf, ContaError } from "../base/errors.ts";
+import type { Stats } from "../platform/native.ts";
 import { quoteRaw, type RawName, rawName, systemPath, unrepresentable } from "./raw_names.ts";
 
 export interface WalkEntry {

@@ -1,5 +1,5 @@
 // The one rule for replacing and removing a user's files: the only copy is never destroyed.
-import { readdirSync, realpathSync, rmdirSync, type Stats } from "node:fs";
+import { readdirSync, realpathSync, rmdirSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { Slots } from "../base/concurrency.ts";
 import { ContaError, ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
@@ -10,6 +10,7 @@ import { StagedFile, StagedTree } from "../disk/staging.ts";
 import { sweepOnce } from "../disk/temporaries.ts";
 import { destinationOf, writing } from "../disk/write.ts";
 import { anchored } from "../platform/mod.ts";
+import type { Stats } from "../platform/native.ts";
 import type { Digests } from "../streams/digests.ts";
 import { textOf } from "./raw_names.ts";
 import { surveyFolder } from "./survey.ts";

@@ -4,13 +4,14 @@ import { withSlashes } from "../../disk/paths.ts";
 import { readTextIfAny } from "../../disk/read.ts";
 import { ingest as ingestFiles, type Ingested } from "../../maintain/ingest.ts";
 import { listInputs } from "../../maintain/inputs.ts";
+import { native } from "../../platform/native.ts";
 import { formatPinLine } from "../../project/pin_line.ts";
 import { withPins } from "../../project/pin_list.ts";
 import { pinNamesFor } from "../../project/pin_paths.ts";
 import { GZIP, ZSTD } from "../../streams/codecs.ts";
 import type { Invocation } from "../command.ts";
 import { enterFolder } from "../directory.ts";
-import { isTerminal, printLines } from "../stdout.ts";
+import { printLines } from "../stdout.ts";
 
 export function ingest(call: Invocation): Promise<void> {
   return ingestInto(".", call);
@@ -42,7 +43,7 @@ export async function ingestInto(
   const lines = ingested.map(({ sha256 }, at) =>
     formatPinLine(sha256, withSlashes(inputs[at].path))
   );
-  printLines(isTerminal(1) ? lines.map(printable) : lines);
+  printLines(native.isTerminal(1) ? lines.map(printable) : lines);
 }
 
 /** Fails at once if the files cannot be pinned there, and reads the list again when it is time. */

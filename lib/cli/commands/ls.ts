@@ -1,11 +1,12 @@
 import { UsageError } from "../../base/errors.ts";
 import { compareCodePoints, printable } from "../../base/text.ts";
 import { formatReference } from "../../client/reference.ts";
+import { native } from "../../platform/native.ts";
 import { formatPinLine } from "../../project/pin_line.ts";
 import { sha256Hex } from "../../streams/digests.ts";
 import type { Invocation } from "../command.ts";
 import { requireProject } from "../project_access.ts";
-import { isTerminal, printJson, printLines } from "../stdout.ts";
+import { printJson, printLines } from "../stdout.ts";
 
 export async function ls(call: Invocation): Promise<void> {
   const { operands, flag } = call;
@@ -27,5 +28,5 @@ export async function ls(call: Invocation): Promise<void> {
   if (flag("digest")) {
     return printLines([await sha256Hex(lines.map((line) => `${line}\n`).join(""))]);
   }
-  printLines(isTerminal(1) ? lines.map(printable) : lines);
+  printLines(native.isTerminal(1) ? lines.map(printable) : lines);
 }

@@ -4,8 +4,9 @@ import { CACHED_CODECS } from "../../cache/cache.ts";
 import { statIfAny } from "../../disk/open_file.ts";
 import { inNaturalOrder } from "../../formats/index/order.ts";
 import { searchIn } from "../../formats/index/search.ts";
+import { native } from "../../platform/native.ts";
 import type { Invocation } from "../command.ts";
-import { alignColumns, isTerminal, printJson, printLines } from "../stdout.ts";
+import { alignColumns, printJson, printLines } from "../stdout.ts";
 
 export async function search(
   { operands, flag, config, client, reporter }: Invocation,
@@ -32,6 +33,6 @@ export async function search(
     isCached(sha1) ? "cached" : "-",
     printable(description),
   ]);
-  if (isTerminal(1)) rows.unshift(["SHA-256", "SIZE", "INDEXED", "CACHED", "DESCRIPTION"]);
+  if (native.isTerminal(1)) rows.unshift(["SHA-256", "SIZE", "INDEXED", "CACHED", "DESCRIPTION"]);
   printLines(alignColumns(rows, [1]));
 }

@@ -1,8 +1,8 @@
 // Bobr's filesystem object hashes.
 import type { Hash } from "node:crypto";
-import type { Stats } from "node:fs";
 import { isExecutable } from "../../disk/open_file.ts";
 import { isWindows } from "../../platform/mod.ts";
+import type { Stats } from "../../platform/native.ts";
 import type { Digests } from "../../streams/digests.ts";
 import { rawBytes, type RawName } from "../../worktree/raw_names.ts";
 

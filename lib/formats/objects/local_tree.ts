@@ -1,9 +1,9 @@
 // Files and folders on this machine, read as objects.
-import type { Stats } from "node:fs";
 import { ContaError } from "../../base/errors.ts";
 import type { Task } from "../../base/reporter.ts";
 import type { Cache } from "../../cache/cache.ts";
 import { fingerprint, isExecutable, OpenFile } from "../../disk/open_file.ts";
+import type { Stats } from "../../platform/native.ts";
 import type { Digests } from "../../streams/digests.ts";
 import { quoteRaw, type RawName, readLink, systemPath } from "../../worktree/raw_names.ts";
 import { surveyFolder } from "../../worktree/survey.ts";

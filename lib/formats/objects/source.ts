@@ -1,8 +1,9 @@
-import { lstatSync, type Stats } from "node:fs";
+import { lstatSync } from "node:fs";
 import { causeOf, ContaError } from "../../base/errors.ts";
 import type { Task } from "../../base/reporter.ts";
 import { quote } from "../../base/text.ts";
 import { isExecutable } from "../../disk/open_file.ts";
+import type { Stats } from "../../platform/native.ts";
 import type { ByteStream } from "../../streams/bytes.ts";
 import { ignoredBelow } from "../../worktree/ignored.ts";
 import { type RawName, rawName } from "../../worktree/raw_names.ts";

@@ -1,11 +1,11 @@
 // Objects in conta's cache, which is the spec's working store.
-import { type Stats, statSync } from "node:fs";
 import { ContaError, ignore, ignoring, UNWRITABLE } from "../../base/errors.ts";
 import type { Cache } from "../../cache/cache.ts";
 import { Content } from "../../disk/content.ts";
 import { fingerprint, isExecutable, lstatIfAny, OpenFile } from "../../disk/open_file.ts";
 import type { Receipts } from "../../disk/receipts.ts";
 import { isWindows } from "../../platform/mod.ts";
+import { native, type Stats } from "../../platform/native.ts";
 import type { Digests } from "../../streams/digests.ts";
 import { rawName, systemPath } from "../../worktree/raw_names.ts";
 import { walk } from "../../worktree/walk.ts";
@@ -29,7 +29,7 @@ export function objectKey(hash: string): string {
 
 /** Who new nodes must be given to. Only root can give files away, and only root needs to. */
 export function storeOwner(cache: Cache): Owner | undefined {
-  return process.getuid?.() === 0 ? statSync(cache.root) : undefined;
+  return !isWindows && native.uid() === 0 ? native.stat(cache.root) : undefined;
 }
 
 /** The cached object, if it still has its hash. */
