@@ -64,7 +64,7 @@ function windows(): void {
     installPackages(["debootstrap"]);
     run("debootstrap", ["--variant=minbase", "trixie", root]);
   }
-  installPackages(["wine", "wine64"], ["chroot", root]);
+  installPackages(["wine", "wine64", "python3"], ["chroot", root]);
   buildWithBun(join(BUILDS, "conta.exe"), "windows-x64");
   const wine = [
     "env",

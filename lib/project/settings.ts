@@ -21,6 +21,13 @@ export interface ProjectSettings {
   stores: ProjectStore[];
 }
 
+/** What an editor or a web page puts in, and the eye misses. */
+const HINTS: [RegExp, string][] = [
+  [/[“”‘’]/, ' (use straight "quotes")'],
+  [/\r./, " (save it with LF or CRLF line ends)"],
+  [/\u00a0/, " (it has a no-break space: type a plain one)"],
+  [/^```/, " (remove the Markdown fence)"],
+];
 const STORE_KEYS = ["url", "endpoint", "region", "profile"];
 
 /** Relative paths start from `root`. A mistake is reported by line. */
@@ -85,9 +92,8 @@ function parseTable(text: string): Record<string, unknown> {
     if (!(error instanceof TomlError)) throw error;
     // The rest of the message repeats the lines, which may hold a secret.
     const mistake = error.message.split("\n")[0].replace("Invalid TOML document: ", "");
-    const hint = /[“”‘’]/.test(text.split("\n")[error.line - 1] ?? "")
-      ? ' (use straight "quotes")'
-      : "";
+    const line = text.split("\n")[error.line - 1] ?? "";
+    const [, hint = ""] = HINTS.find(([pattern]) => pattern.test(line)) ?? [];
     return refuse(`${SETTINGS_FILE}:${error.line}: not valid TOML: ${printable(mistake)}${hint}`);
   }
 }

@@ -15,17 +15,15 @@ export const ROUNDS = Number(Deno.env.get("BENCH_ROUNDS") ?? 11);
 const ONLY = new RegExp(Deno.env.get("BENCH_ONLY") ?? "");
 
 /**
- * The two real models of the conformance data, repeated. Each repeat has a number added to its
- * bytes, so that it compresses like the first and zstd cannot see that it is one.
+ * The two real models of the conformance data, repeated. Each copy has another number added to its
+ * bytes, so that it compresses as it would alone, and zstd sees no repeat.
  */
 export function models(size: number): Buffer {
   const folder = `${CONFORMANCE}/conta-blobs/data`;
-  const both = Buffer.concat(
-    readdirSync(folder).sort().map((name) => readFileSync(`${folder}/${name}`)),
-  );
-  const data = Buffer.alloc(size, both);
-  for (let start = 0, nth = 0; start < size; start += both.length, nth++) {
-    for (let at = start; at < Math.min(size, start + both.length); at++) data[at] += nth;
+  const both = readdirSync(folder).sort().map((name) => readFileSync(`${folder}/${name}`));
+  const data = Buffer.alloc(size);
+  for (let start = 0, nth = 0; start < size; nth++) {
+    start += Buffer.from(both[nth % 2].map((byte) => byte + nth)).copy(data, start);
   }
   return data;
 }

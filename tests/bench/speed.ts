@@ -1,6 +1,7 @@
 // conta against the pipelines that do the same job.
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
+import { bundleForDeno } from "../../scripts/builds.ts";
 import { blob } from "../support/blobs.ts";
 import { PROJECT, settle } from "../support/world.ts";
 import { type Contestant, EXECUTABLE, MIB, models, type Rig, table } from "./rig.ts";
@@ -100,18 +101,23 @@ export async function speed(rig: Rig): Promise<void> {
   await rig.ok(`path ${sha256}`);
   // The system's own, since a version manager's shim would flatter conta.
   const python = existsSync("/usr/bin/python3") ? "/usr/bin/python3" : "python3";
+  const importing = {
+    command: `${python} -c 'import urllib.request, hashlib, gzip, json'`,
+    repeat: 10,
+  };
+  const warmPath = (conta: string): Contestant => ({
+    command: `${conta} path ${sha256}`,
+    repeat: 10,
+    check: `[ $(uniq stdout) = ${rig.cache}/${sha1} ]`,
+  });
+  await rig.compare("warm `path`", "0.15 / 0.75", importing, warmPath);
+  // As in a compiled program, Deno then has no sources to check before it starts.
+  const bundled = [Deno.execPath(), ...bundleForDeno(rig.path("bundle"))].join(" ");
   await rig.compare(
-    "warm `path`",
-    "0.15 / 0.75",
-    {
-      command: `${python} -c 'import urllib.request, hashlib, gzip, json'`,
-      repeat: 10,
-    },
-    (conta) => ({
-      command: `${conta} path ${sha256}`,
-      repeat: 10,
-      check: `[ $(uniq stdout) = ${rig.cache}/${sha1} ]`,
-    }),
+    "warm `path`, Deno on the bundled graph",
+    "",
+    importing,
+    (conta) => warmPath(conta === EXECUTABLE ? conta : bundled),
   );
   const copying = (command: string): Contestant => ({
     command: `${command} > file`,

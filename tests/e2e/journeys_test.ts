@@ -1,5 +1,6 @@
 // The main journeys with no shell, mode or signal, so that they run on every platform.
 import assert from "node:assert/strict";
+import { basename } from "node:path";
 import { formatEnvelope } from "../../lib/formats/objects/envelope.ts";
 import { hashOfFile } from "../../lib/formats/objects/hash.ts";
 import { writeTar } from "../../lib/formats/objects/tar.ts";
@@ -164,8 +165,8 @@ e2e("no name in a pin list, an object or a vault leaves its folder", async (w) =
   await new Forger(w).commit([head], { "a.txt:stream": "x" });
   const checkout = await w.run("pack checkout vault p/out");
   assert.deepEqual([code, checkout.code], ON_WINDOWS ? [1, 1] : [0, 0]);
-  assert.ok(!w.files(".").some((path) => /(^|\/)outside\.txt$/.test(path)));
-});
+  assert.ok(!w.files(".").some((path) => basename(path) === "outside.txt"));
+}, Deno.build.os === "windows" ? [] : ["python3"]);
 
 e2e("a project goes through a store, and an executable bit through any machine", async (w) => {
   const server = await Interceptor.start(w, plainPut(new Map()));

@@ -44,7 +44,7 @@ ${GENERATOR_TAG}
 </header>
 <div id="notes"></div>
 <main>
-  <input type="search" aria-label="Search by description, hash or shard" placeholder="Search by description, hash or shard"
+  <input type="search" aria-label="Search by description, hash or shard" placeholder="Search by name, hash or shard"
     autocomplete="off" autocapitalize="off" spellcheck="false">
   <div id="result"><p id="status" role="status"></p><span id="pins"></span></div>
   <noscript>The explorer needs JavaScript. <a href="version/1/generated/index.json">The index</a> does not.</noscript>

@@ -39,7 +39,7 @@ th button { min-width: 0; padding: 0; background: none; border: 0; white-space: 
 #blobs tbody tr:hover { background: var(--tint); }
 #more { margin-top: 1rem; }
 .name { width: 50%; overflow-wrap: anywhere; }
-summary { cursor: pointer; font-size: .8rem; }
+summary { cursor: pointer; font-size: .8rem; word-break: break-all; }
 dl { margin: .4rem 0; font-size: .85rem; }
 dd { margin: 0 0 .4rem; }
 dd code { display: block; color: inherit; white-space: pre-wrap; user-select: all; }
