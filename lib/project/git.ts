@@ -11,12 +11,18 @@ export function git(folder: string, args: readonly string[], input?: string): Bu
   const { spawnSync } = process.getBuiltinModule("node:child_process");
   const { status, stdout, stderr, error } = spawnSync("git", args, {
     cwd: folder,
+    // In a linked worktree a hook is given GIT_DIR alone, which makes any folder the top of the tree.
+    env: process.env.GIT_WORK_TREE ? process.env : withoutGitDir(process.env),
     input,
     maxBuffer: Infinity,
   });
   if (error) throw new ContaError(`this needs git, which did not start: ${causeOf(error)}`);
   if (status === 0) return stdout;
   throw new GitError(`git ${args[0]} failed: ${stderr.toString().trim()}`);
+}
+
+function withoutGitDir({ GIT_DIR: _dropped, ...rest }: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
+  return rest;
 }
 
 export class GitError extends ContaError {}

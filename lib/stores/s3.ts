@@ -17,7 +17,7 @@ import {
   type Upload,
 } from "./store.ts";
 
-/** With the copy that `fetch` makes of each, this keeps an upload within its memory limit. */
+/** This keeps an upload within its memory limit. */
 const PARTS_IN_MEMORY = 3;
 /** Below this, a body needs no slot: even one for each connection is little. */
 const SMALL_BYTES = 1024 * 1024;

@@ -4,6 +4,7 @@ import { errorIn } from "../net/complaints.ts";
 import { statusFailure } from "../net/diagnosis.ts";
 import type { Network } from "../net/network.ts";
 import { type Request, SourceError, type Transport } from "../net/transport.ts";
+import type { StreamedBody } from "../platform/runtime.ts";
 import { collect } from "../streams/bytes.ts";
 import { isSuccess, persist } from "./remote.ts";
 
@@ -11,6 +12,7 @@ import { isSuccess, persist } from "./remote.ts";
 const PASSING =
   /^(InternalError|SlowDown|ServiceUnavailable|RequestTimeout|IncompleteBody|BadDigest|XAmzContent)/;
 const ANSWER_LIMIT = 1024 * 1024;
+const SLICE_BYTES = 256 * 1024;
 
 export interface S3Write extends Request {
   body?: Uint8Array<ArrayBuffer>;
@@ -28,7 +30,8 @@ export interface Answer {
 
 export async function writeToS3(network: Network, write: S3Write): Promise<Answer> {
   const { url, method, body = new Uint8Array(), expected = [] } = write;
-  const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", body));
+  // Not by `crypto.subtle`, which would first copy each part.
+  const digest = createHash("sha256").update(body).digest();
   const checksum = digest.toBase64();
   const headers = {
     ...write.headers,
@@ -53,8 +56,22 @@ export async function writeToS3(network: Network, write: S3Write): Promise<Answe
     if (isSuccess(reply) && complaint) throw new SourceError(url, "permanent", complaint, reply);
     return { ...reply, body: ReadableStream.from<Uint8Array>([]) };
   };
-  const request = { ...write, headers };
+  const request = {
+    ...write,
+    headers,
+    body: body.length > SLICE_BYTES ? inSlices(body) : write.body,
+  };
   const reply = await persist(network, url, (channel) => channel.retrying(attempt)(request));
   if (!isSuccess(reply) && !expected.includes(reply.status)) throw statusFailure(url, reply);
   return { status: reply.status, headers: reply.headers, text, checksum };
+}
+
+/** `fetch` would copy the whole, and leave that copy to the collector. */
+function inSlices(bytes: Uint8Array): StreamedBody {
+  function* slices(): Generator<Uint8Array> {
+    for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
+      yield bytes.subarray(at, at + SLICE_BYTES);
+    }
+  }
+  return { size: bytes.length, stream: () => ReadableStream.from(slices()) };
 }

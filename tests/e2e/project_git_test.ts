@@ -163,6 +163,9 @@ e2e("a linked worktree, of a project in a subfolder, gets its own files and push
     "b",
   ]]);
   assert.equal(w.files("store/o").length, 3);
+  // With its memory lost, the copy has to ask git what the last commit pinned.
+  await one.sh("cd '../linked/my sub'; rm -r .conta; git checkout -q --detach main");
+  assert.deepEqual(w.files("linked/my sub/data"), ["a", "b"]);
 }, GIT);
 
 e2e(

@@ -1,6 +1,6 @@
 // A project's own commands. project_git_test.ts has what git does with them.
 import assert from "node:assert/strict";
-import { blob, sha256 } from "../support/blobs.ts";
+import { blob, compressible, noise, sha256 } from "../support/blobs.ts";
 import { Clone } from "../support/projects.ts";
 import { Interceptor, plainPut } from "../support/servers.ts";
 import { e2e, killedAt } from "../support/world.ts";
@@ -357,3 +357,16 @@ e2e(
   },
   ["git", "strace"],
 );
+
+e2e("push compresses what shrinks, and sends noise as it is", async (w) => {
+  const one = new Clone(w, "one");
+  const files = { "data/noise": noise(40_000_000, "n"), "data/text": compressible(3_000_000, "t") };
+  one.write(files);
+  await one.sh(
+    "conta store add ../store; conta add data; conta push; rm -r data ../one.cache; conta sync; sha256sum -c conta.sha256",
+  );
+  const [noiseSize, textSize] = Object.values(files).map((bytes) =>
+    w.stat(`store/o/${sha256(bytes)}`).size / bytes.length
+  );
+  assert.ok(noiseSize > 1 && noiseSize < 1.0001 && textSize < 0.8);
+});

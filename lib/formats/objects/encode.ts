@@ -3,7 +3,7 @@ import type { Task } from "../../base/reporter.ts";
 import { StagedFile } from "../../disk/staging.ts";
 import type { Destination } from "../../disk/write.ts";
 import { IMMUTABLE, type Upload } from "../../stores/store.ts";
-import { type ByteStream, checkedBy, collect } from "../../streams/bytes.ts";
+import { type ByteStream, checkedBy, collect, free } from "../../streams/bytes.ts";
 import { zstd } from "../../streams/zstd.ts";
 import { decodeObject } from "./decode.ts";
 import { type Envelope, formatEnvelope } from "./envelope.ts";
@@ -22,6 +22,7 @@ export interface Payload {
 
 /** Up to this size an object is put together in memory. */
 const IN_MEMORY_BYTES = 1024 * 1024;
+const SAMPLE_BYTES = 32 * 1024 * 1024;
 
 /** The object is read back, and a `DataError` says that it does not have `hash`. */
 export async function encodeObject(
@@ -41,12 +42,16 @@ export async function encodeObject(
   // The envelope comes first and states the payload's length, so that has to be found out.
   const compressed = zstd(counting(), payload.size, isHurried ? "fast zstd" : "zstd");
   const isSmall = payload.kind === "file" && payload.size <= IN_MEMORY_BYTES;
+  // What starts like noise, such as video, is sent as it is.
+  const isHopeless = (size: number): boolean =>
+    isHurried && payload.kind === "file" && size > SAMPLE_BYTES && size > 0.95 * decodedSize;
   const frame = isSmall
     ? await inMemory(compressed)
-    : await inScratch(compressed, scratch(), scope);
+    : await inScratch(compressed, scratch(), scope, isHopeless);
+  if (!frame) decodedSize = payload.size;
 
   const { kind, executable } = payload;
-  const saves = frame.size < decodedSize;
+  const saves = frame !== undefined && frame.size < decodedSize;
   const payloadSize = saves ? frame.size : decodedSize;
   const compression = saves ? "zstd" : "identity";
   const envelope = formatEnvelope({ kind, executable, compression, decodedSize, payloadSize });
@@ -88,9 +93,14 @@ async function inScratch(
   source: AsyncIterable<Uint8Array>,
   destination: Destination,
   scope: DisposableStack,
-): Promise<Frame> {
+  isHopeless: (size: number) => boolean,
+): Promise<Frame | undefined> {
   using staged = await StagedFile.scratch(destination);
-  await ReadableStream.from(source).pipeTo(staged.writable);
+  for await (const chunk of source) {
+    staged.write(chunk);
+    free(chunk);
+    if (isHopeless(staged.size)) return undefined;
+  }
   const file = scope.use(staged.open());
   return { size: staged.size, stream: () => file.stream() };
 }
