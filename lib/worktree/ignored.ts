@@ -1,12 +1,13 @@
 // What a walk for publishing leaves out.
-import { isAbsolute, join } from "node:path";
+import { isAbsolute } from "node:path";
 import ignoreRules from "ignore";
 import { FOLDER_LOCK } from "../disk/lock.ts";
+import { statIfAny } from "../disk/open_file.ts";
 import { relativeName } from "../disk/paths.ts";
 import { readTextIfAny } from "../disk/read.ts";
 import { isTemporaryName } from "../disk/temporaries.ts";
 import { escapeProblem } from "./names.ts";
-import { rawBytes } from "./raw_names.ts";
+import { rawBytes, textOf } from "./raw_names.ts";
 import type { WalkEntry } from "./walk.ts";
 
 export const IGNORE_FILE = ".contaignore";
@@ -26,23 +27,29 @@ export function ignoredBelow(
     !isAbsolute(relativeName(top, root));
   const base = isBelowTop ? top : root;
   const prefix = isBelowTop ? `${relativeName(top, root)}/` : "";
-  const rulesByFolder = new Map<string, ReturnType<typeof ignoreRules> | undefined>();
-  const rulesIn = (folder: string): ReturnType<typeof ignoreRules> | undefined =>
-    rulesByFolder.getOrInsertComputed(folder, () => {
-      const text = readTextIfAny(join(base, folder, IGNORE_FILE));
-      if (text === undefined) return undefined;
+  type Rules = { folder: string; patterns: ReturnType<typeof ignoreRules> };
+  const known = new Map<string, Rules[]>();
+
+  /** The files that apply in `folder`, which is "" or ends in a slash. The nearest comes first. */
+  function rulesFor(folder: string): Rules[] {
+    return known.getOrInsertComputed(folder, () => {
+      const outer = folder ? rulesFor(folder.replace(/[^/]*\/$/, "")) : [];
+      const path = `${base}/${folder}${IGNORE_FILE}`;
+      const text = statIfAny(path) && readTextIfAny(path);
+      if (!text) return outer;
       const lines = text.replace(/^\ufeff/, "").split(/\r\n|[\r\n]/);
-      return ignoreRules({ ignorecase: false, allowRelativePaths: true }).add(lines);
+      const patterns = ignoreRules({ ignorecase: false, allowRelativePaths: true }).add(lines);
+      return [{ folder, patterns }, ...outer];
     });
+  }
 
   return ({ name, path, stats }) => {
     if (OWN_NAMES.includes(name) || isTemporaryName(name)) return true;
-    const parts = (prefix + rawBytes(path).toString()).split("/");
+    const whole = prefix + (textOf(path) ?? rawBytes(path).toString());
     // The nearest file that has a word to say decides.
-    for (let depth = parts.length - 1; depth >= 0; depth--) {
-      const below = parts.slice(depth).join("/") + (stats.isDirectory() ? "/" : "");
-      const verdict = rulesIn(parts.slice(0, depth).join("/"))?.test(below);
-      if (verdict?.ignored || verdict?.unignored) return verdict.ignored;
+    for (const { folder, patterns } of rulesFor(whole.slice(0, whole.lastIndexOf("/") + 1))) {
+      const verdict = patterns.test(whole.slice(folder.length) + (stats.isDirectory() ? "/" : ""));
+      if (verdict.ignored || verdict.unignored) return verdict.ignored;
     }
     return false;
   };

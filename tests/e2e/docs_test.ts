@@ -11,12 +11,19 @@ const HELLO = sample("hello.txt");
 
 e2e("the README's example makes a store and gets its files back", async (w) => {
   copyTestdata(w);
-  const script = blocks("README.md", "sh", "Use").join("");
+  const script = blocks("README.md", "sh", "Publish").join("");
   const { out } = await w.sh(script.replaceAll("/tmp/conta-example", w.path("example")));
   assert.match(out, /10\.6 KiB .* testdata\/meshes\/sphere-16\.obj/);
   assert.equal(w.text("example/hello.txt"), HELLO);
   assert.deepEqual(w.contents("example/testdata"), w.contents("testdata"));
   assert.ok(w.exists("example/_site/index.html"));
+  const pages = w.host();
+  pages.root = w.path("example/_site");
+  w.remove("example/store");
+  assert.equal(
+    (await w.ok(`get ${sha256(HELLO)}`, { env: { CONTA_INDEX: `${pages.url}/` } })).out,
+    HELLO,
+  );
 });
 
 e2e(
@@ -83,6 +90,15 @@ e2e("the CMake recipe follows a changed hash", async (w) => {
   await w.sh("cmake --build build");
   assert.equal(w.text("build/data/hello.txt"), sample("tables/sine.csv"));
 }, ["cmake", "make"]);
+
+e2e("the project guide's conta.toml is read", async (w) => {
+  w.write("conta.toml", blocks("docs/projects.md", "toml")[0]);
+  assert.equal(
+    (await w.ok("store list")).out,
+    "s3://team-data/conta --endpoint https://storage.example.org\n",
+  );
+  assert.ok(blocks("README.md", "sh", "Keep")[0].startsWith(blocks("docs/projects.md", "sh")[0]));
+});
 
 e2e("the example of objects works", async (w) => {
   copyTestdata(w);
