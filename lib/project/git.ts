@@ -7,22 +7,20 @@ import { canonicalName } from "./names.ts";
 import { parsePinLine } from "./pin_line.ts";
 
 export function git(folder: string, args: readonly string[], input?: string): Buffer {
+  // In a linked worktree a hook is given GIT_DIR alone, which makes any folder the top of the tree.
+  // Leaving it out of `env` is not enough: Deno's `spawnSync` adds this process's variables.
+  if (!process.env.GIT_WORK_TREE) delete process.env.GIT_DIR;
   // Loaded here, since most runs of `status` never call git.
   const { spawnSync } = process.getBuiltinModule("node:child_process");
   const { status, stdout, stderr, error } = spawnSync("git", args, {
     cwd: folder,
-    // In a linked worktree a hook is given GIT_DIR alone, which makes any folder the top of the tree.
-    env: process.env.GIT_WORK_TREE ? process.env : withoutGitDir(process.env),
+    env: process.env,
     input,
     maxBuffer: Infinity,
   });
   if (error) throw new ContaError(`this needs git, which did not start: ${causeOf(error)}`);
   if (status === 0) return stdout;
   throw new GitError(`git ${args[0]} failed: ${stderr.toString().trim()}`);
-}
-
-function withoutGitDir({ GIT_DIR: _dropped, ...rest }: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
-  return rest;
 }
 
 export class GitError extends ContaError {}
