@@ -1,6 +1,7 @@
 // The ways to build conta, other than `deno compile`, whose flags are in deno.json.
 import { execFileSync, type ExecFileSyncOptions } from "node:child_process";
-import { rmSync } from "node:fs";
+import { mkdtempDisposableSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 
 export const WORKER = "lib/streams/worker.ts";
@@ -18,29 +19,29 @@ export function run(
   execFileSync(program, args, { stdio: "inherit", ...options });
 }
 
+/** Its warnings are shown only if it fails. */
+function bunBuild(flags: readonly string[], ...operands: string[]): void {
+  const layout = "--format=esm --splitting --entry-naming [name].[ext]";
+  const words = [layout, ...flags].flatMap((text) => text.split(" "));
+  run("npx", ["-y", "bun@1.5.0", "build", ...words, ...operands], { stdio: "pipe" });
+}
+
 /** Bun fetches the runtime of another platform by itself. */
 export function buildWithBun(output: string, platform = THIS_PLATFORM): void {
+  const isNative = platform === THIS_PLATFORM;
   const flags = [
-    "--compile --bytecode --format=esm --splitting --minify --trim --entry-naming [name].[ext]",
+    "--compile --minify --trim --compile-exec-argv=--use-system-ca",
     // Without these, it would obey files in the working directory.
     "--no-compile-autoload-dotenv --no-compile-autoload-bunfig",
-    "--compile-exec-argv=--use-system-ca",
-  ].join(" ").split(" ");
-  const target = platform === THIS_PLATFORM
-    ? []
-    : [`--target=bun-${platform.replace("macos", "darwin")}`];
+    // Machine code needs no warm-up. Its compiler is young, so it serves only where all tests run.
+    isNative && platform === "linux-x64" ? "--aot" : "--bytecode",
+    ...isNative ? [] : [`--target=bun-${platform.replace("macos", "darwin")}`],
+  ];
   run(process.execPath, ["install", "--quiet"]);
-  run("npx", [
-    "-y",
-    "bun@1.5.0",
-    "build",
-    ...flags,
-    ...target,
-    "main.ts",
-    WORKER,
-    "--outfile",
-    output,
-  ]);
+  // By way of JavaScript, because `--aot` would check the types and does not know Deno's.
+  using plain = mkdtempDisposableSync(join(tmpdir(), "conta-build-"));
+  bunBuild(["--target=bun"], "main.ts", WORKER, "--outdir", plain.path);
+  bunBuild(flags, join(plain.path, "main.js"), join(plain.path, "worker.js"), "--outfile", output);
 }
 
 /**

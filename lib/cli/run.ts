@@ -14,6 +14,8 @@ import { ClosedPipe, printLines } from "./stdout.ts";
 
 /** Runs one command line and resolves to its exit status. */
 export async function run(args: readonly string[]): Promise<number> {
+  // No user sees a trace, and Deno would take one for each missing file and each finished stream.
+  Error.stackTraceLimit = 0;
   const reporter = new StderrReporter();
   removeTemporariesOnSignals();
   native.onUncaught((error) => {
