@@ -1,6 +1,6 @@
 // The ways to build conta, other than `deno compile`, whose flags are in deno.json.
 import { execFileSync, type ExecFileSyncOptions } from "node:child_process";
-import { mkdtempDisposableSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 
@@ -39,9 +39,13 @@ export function buildWithBun(output: string, platform = THIS_PLATFORM): void {
   ];
   run(process.execPath, ["install", "--quiet"]);
   // By way of JavaScript, because `--aot` would check the types and does not know Deno's.
-  using plain = mkdtempDisposableSync(join(tmpdir(), "conta-build-"));
-  bunBuild(["--target=bun"], "main.ts", WORKER, "--outdir", plain.path);
-  bunBuild(flags, join(plain.path, "main.js"), join(plain.path, "worker.js"), "--outfile", output);
+  const plain = mkdtempSync(join(tmpdir(), "conta-build-"));
+  try {
+    bunBuild(["--target=bun"], "main.ts", WORKER, "--outdir", plain);
+    bunBuild(flags, join(plain, "main.js"), join(plain, "worker.js"), "--outfile", output);
+  } finally {
+    rmSync(plain, { recursive: true });
+  }
 }
 
 /**

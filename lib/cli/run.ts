@@ -7,6 +7,7 @@ import { removeTemporaries, removeTemporariesOnSignals } from "../disk/cleanup.t
 import { native } from "../platform/native.ts";
 import { argumentsWereText } from "../platform/processes.ts";
 import { connect, type Connection, findProject } from "../project/connect.ts";
+import { keepIdleThreads } from "../streams/threads.ts";
 import { checkOperands, parseArguments } from "./arguments.ts";
 import { enterFolder, requireUsableFolder } from "./directory.ts";
 import { StderrReporter } from "./stderr.ts";
@@ -18,6 +19,7 @@ export async function run(args: readonly string[]): Promise<number> {
   Error.stackTraceLimit = 0;
   const reporter = new StderrReporter();
   removeTemporariesOnSignals();
+  keepIdleThreads();
   native.onUncaught((error) => {
     removeTemporaries();
     native.exit(report(error, reporter));

@@ -49,14 +49,19 @@ async function claim<T>(
   create: (path: string, scope: DisposableStack) => T,
 ): Promise<{ path: string; created: T; scope: DisposableStack }> {
   const { tryLock } = await runtime();
-  if (!fs.existsSync(destination.folder)) {
-    writing(destination, () => fs.mkdirSync(resolve(destination.folder), { recursive: true }));
-  }
   using scope = new DisposableStack();
   const path = join(destination.folder, `${bareName ? "" : ".conta-"}${temporaryName()}`);
   scope.use(markTemporary(path));
   scope.defer(() => void (fs.existsSync(path) && removeIfPossible(path)));
-  const created = writing(destination, () => create(path, scope));
+  const created = writing(destination, () => {
+    try {
+      return create(path, scope);
+    } catch (error) {
+      if (codeOf(error) !== "ENOENT") throw error;
+      fs.mkdirSync(resolve(destination.folder), { recursive: true });
+      return create(path, scope);
+    }
+  });
   const lock = ignoring(UNREACHABLE, () => tryLock(path));
   if (typeof lock === "object") scope.use(lock);
   return { path, created, scope: scope.move() };

@@ -1,6 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { causeOf, codeOf } from "../base/errors.ts";
 import { OpenFile } from "../disk/open_file.ts";
+import { streamOf } from "../streams/bytes.ts";
 import { requestedSpan } from "./headers.ts";
 import { type Reply, type Request, SourceError } from "./transport.ts";
 
@@ -21,13 +22,8 @@ export function readFileUrl(request: Request): Reply {
   const { size } = file.stats;
   const range = requestedSpan(request);
   const [start, end] = [range?.start ?? 0, Math.min(size, range?.end ?? size)];
-  async function* chunks(): AsyncGenerator<Uint8Array> {
-    try {
-      yield* file.stream({ start, end });
-    } catch (error) {
-      throw failure(error);
-    }
-  }
+  const reader = file.stream({ start, end }).getReader();
+  const body = streamOf(() => reader.read().catch((error) => Promise.reject(failure(error))));
   const rangeStatus = start < size ? 206 : 416;
   return {
     status: range ? rangeStatus : 200,
@@ -36,7 +32,7 @@ export function readFileUrl(request: Request): Reply {
       ...(range && { "content-range": `bytes ${start}-${end - 1}/${size}` }),
     }),
     url,
-    body: ReadableStream.from(chunks()),
+    body,
     [Symbol.dispose]: () => file[Symbol.dispose](),
   };
 }

@@ -34,7 +34,7 @@ export function contentRange({ headers }: Reply): (Span & { total?: number }) | 
   return { start: Number(parts[1]), end: Number(parts[2]) + 1, total };
 }
 
-export function contentLength({ headers }: Reply): number | undefined {
+export function contentLength({ headers }: Pick<Reply, "headers">): number | undefined {
   const length = headers.get("content-length") ?? "";
   return /^\d+$/.test(length) ? Number(length) : undefined;
 }

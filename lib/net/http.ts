@@ -4,6 +4,7 @@ import { runtime } from "../platform/load.ts";
 import type { Route, StreamedBody } from "../platform/runtime.ts";
 import type { ByteStream } from "../streams/bytes.ts";
 import { type CertificateSettings, readCertificates } from "./certificates.ts";
+import { contentLength } from "./headers.ts";
 import { bypassesProxy } from "./proxy.ts";
 import {
   type FailureKind,
@@ -29,7 +30,7 @@ export function httpTransport(settings: HttpSettings): Transport {
   return async (request) => {
     const { url, method, headers, body, signal } = request;
     const timeoutSeconds = patienceFor(request, usualSeconds);
-    const { fetch } = await runtime();
+    const { fetch, readerOf } = await runtime();
     const route: Route = { isDirect: bypassesProxy(url, noProxy) };
     if (namesCertificates) {
       route.certificates = url.protocol === "https:"
@@ -70,8 +71,8 @@ export function httpTransport(settings: HttpSettings): Transport {
     });
     watchdog.restart();
 
-    const reader = response.body?.getReader();
-    finished = !reader;
+    const read = response.body && readerOf(response.body, contentLength(response) ?? Infinity);
+    finished = !read;
     let received = 0;
     const brokenOff = (): SourceError => {
       const after = `after ${received} bytes`;
@@ -84,15 +85,15 @@ export function httpTransport(settings: HttpSettings): Transport {
     };
     const chunks = new ReadableStream<Uint8Array>({
       async pull(stream) {
-        if (!reader) return stream.close();
-        const next = await watchdog.during(() => reader.read()).catch(() => undefined);
+        if (!read) return stream.close();
+        const chunk = await watchdog.during(read).catch(() => Promise.reject(brokenOff()));
         // An abort can look like a clean end.
-        if (!next || controller.signal.aborted) throw brokenOff();
-        finished = next.done;
-        if (next.done) return stream.close();
-        received += next.value.length;
-        watchdog.credit(next.value.length);
-        stream.enqueue(next.value);
+        if (controller.signal.aborted) throw brokenOff();
+        finished = !chunk;
+        if (!chunk) return stream.close();
+        received += chunk.length;
+        watchdog.credit(chunk.length);
+        stream.enqueue(chunk);
       },
       cancel: close,
     }, { highWaterMark: 0 });

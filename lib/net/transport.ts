@@ -1,7 +1,7 @@
 import { ContaError, ignore } from "../base/errors.ts";
 import { printable } from "../base/text.ts";
 import type { RequestBody } from "../platform/runtime.ts";
-import { type ByteStream, sink } from "../streams/bytes.ts";
+import { type ByteStream, sink, streamOf } from "../streams/bytes.ts";
 import { showUrl } from "./location.ts";
 
 export interface Request {
@@ -46,15 +46,7 @@ export function withBody(
   chunks: AsyncIterator<Uint8Array, void>,
   close: () => void = () => reply[Symbol.dispose](),
 ): Reply {
-  const body = new ReadableStream<Uint8Array>({
-    async pull(controller) {
-      const next = await chunks.next();
-      if (next.done) controller.close();
-      else controller.enqueue(next.value);
-    },
-    cancel: close,
-  }, { highWaterMark: 0 });
-  return { ...reply, body, [Symbol.dispose]: close };
+  return { ...reply, body: streamOf(() => chunks.next(), close), [Symbol.dispose]: close };
 }
 
 /** Reads a short unwanted body to its end, which keeps the connection open for the next request. */

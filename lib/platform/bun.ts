@@ -47,5 +47,10 @@ export async function bunRuntime(): Promise<Runtime> {
       };
       return fetch(url, options);
     },
+
+    readerOf(body) {
+      const reader = body.getReader();
+      return async () => (await reader.read()).value;
+    },
   };
 }

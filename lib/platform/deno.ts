@@ -1,5 +1,7 @@
 import type { Route, Runtime, StreamedBody } from "./runtime.ts";
 
+const MOST_CHUNK_BYTES = 512 * 1024;
+
 const clients = new Map<string, Deno.HttpClient>();
 
 /**
@@ -51,5 +53,17 @@ export const denoRuntime: Runtime = {
     const client = clients.getOrInsertComputed(key, () => makeClient(route));
     const options = { ...init, client, ...(body && { body: asBlob(body) }) };
     return fetch(url, options);
+  },
+
+  // A plain reader gives at most 64 KiB at a time, and every step of the pipeline pays by the chunk.
+  readerOf(body, size) {
+    const reader = body.getReader({ mode: "byob" });
+    let buffer = new ArrayBuffer(Math.min(size, MOST_CHUNK_BYTES) || MOST_CHUNK_BYTES);
+    return async () => {
+      const { done, value } = await reader.read(new Uint8Array(buffer));
+      if (done) return undefined;
+      buffer = value.buffer;
+      return value.slice();
+    };
   },
 };

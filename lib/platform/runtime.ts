@@ -24,4 +24,6 @@ export interface Runtime {
     body: StreamedBody | undefined,
     route: Route,
   ): Promise<Response>;
+  /** Each call gives the next chunk of the response's body, and then undefined. */
+  readerOf(body: ReadableStream<Uint8Array>, size: number): () => Promise<Uint8Array | undefined>;
 }

@@ -6,12 +6,14 @@ import type { Network } from "../net/network.ts";
 import { isPresent, probe } from "../net/probe.ts";
 import { type Reply, SourceError } from "../net/transport.ts";
 import { conditionOn, isNotFound, labelHeaders, persist, readRemote } from "./remote.ts";
+import { listedSizes } from "./s3_listing.ts";
 import { PART_BYTES, uploadInParts } from "./s3_multipart.ts";
 import { writeToS3 } from "./s3_request.ts";
 import {
   bytesOf,
   type Reader,
   type Seen,
+  type Sizes,
   type SmallFile,
   type Store,
   type Upload,
@@ -34,6 +36,10 @@ export class S3Store implements Store {
     const reply = await persist(this.network, url, (channel) => probe(channel.retrying(), url));
     if (isPresent(reply)) return { size: totalOf(reply) };
     if (!isNotFound(reply) && !hidesAbsence(reply)) throw statusFailure(url, reply);
+  }
+
+  statMany(names: readonly string[]): Promise<Sizes> {
+    return listedSizes(this.network, this.url, names);
   }
 
   async read<T>(name: string, consume: Reader<T>): Promise<T | undefined> {

@@ -8,7 +8,7 @@ import { SourceError } from "../net/transport.ts";
 import { ByteReader } from "../streams/byte_reader.ts";
 import { free } from "../streams/bytes.ts";
 import { conditionOn, labelHeaders } from "./remote.ts";
-import { writeToS3 } from "./s3_request.ts";
+import { withQuery, writeToS3 } from "./s3_request.ts";
 import type { Upload } from "./store.ts";
 
 export const PART_BYTES = 8 * 1024 * 1024;
@@ -110,13 +110,4 @@ async function abort(network: Network, url: URL): Promise<void> {
     if (!(error instanceof SourceError)) throw error;
     network.reporter.warn(`the parts of an upload may be left on the host: ${error.message}`);
   }
-}
-
-function withQuery(url: URL, query: Record<string, string>): URL {
-  const result = new URL(url);
-  const pairs = Object.entries(query).map(([name, value]) =>
-    `${name}=${encodeURIComponent(value)}`
-  );
-  result.search = [url.search.slice(1), ...pairs].filter(Boolean).join("&");
-  return result;
 }

@@ -75,3 +75,13 @@ function inSlices(bytes: Uint8Array): StreamedBody {
   }
   return { size: bytes.length, stream: () => ReadableStream.from(slices()) };
 }
+
+/** Not by `searchParams`, whose "+" for a space S3 would sign differently. */
+export function withQuery(url: URL, query: Record<string, string>): URL {
+  const result = new URL(url);
+  const pairs = Object.entries(query).map(([name, value]) =>
+    `${name}=${encodeURIComponent(value)}`
+  );
+  result.search = [url.search.slice(1), ...pairs].filter(Boolean).join("&");
+  return result;
+}

@@ -24,8 +24,9 @@ export async function missingFrom<P extends Pick<Parcel, "name" | "checkExisting
   parcels: readonly P[],
   jobs: number,
 ): Promise<P[]> {
+  const known = await store.statMany?.(parcels.map(({ name }) => name));
   const missing = await mapUntilFailure(parcels, jobs, async (parcel) => {
-    const stats = await store.stat(parcel.name);
+    const stats = known?.has(parcel.name) ? known.get(parcel.name) : await store.stat(parcel.name);
     if (stats) await parcel.checkExisting?.(stats.size);
     return stats ? [] : [parcel];
   });

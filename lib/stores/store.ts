@@ -6,6 +6,8 @@ export interface Store {
   readonly url: URL;
   /** Undefined if there is no such file. The size is missing where the host does not tell it. */
   stat(name: string): Promise<{ size?: number } | undefined>;
+  /** The answers of `stat` for those of `names` that are quicker to ask for together. */
+  statMany?(names: readonly string[]): Promise<Sizes>;
   /** Undefined if there is no such file. `consume` may run again, and must then begin afresh. */
   read<T>(name: string, consume: Reader<T>): Promise<T | undefined>;
   /** Publishes a write-once name, whole or not at all. False if it is taken, and then it stays. */
@@ -13,6 +15,8 @@ export interface Store {
   /** Writes a small file if it is still as `seen`, which is undefined for none. False if it is not. */
   replace(name: string, file: SmallFile, seen: Seen | undefined): Promise<boolean>;
 }
+
+export type Sizes = Map<string, { size: number } | undefined>;
 
 export type Reader<T> = (body: ByteStream, etag?: string) => Promise<T>;
 

@@ -1,12 +1,14 @@
 import { DataError } from "../base/errors.ts";
 import { type ByteStream, free } from "./bytes.ts";
 
+const NOTHING = new Uint8Array();
+
 /** Reads a stream in pieces of chosen lengths. Disposing it cancels the rest. */
 export class ByteReader implements Disposable {
   readonly #next: () => Promise<{ value?: Uint8Array }>;
   readonly #cancel: () => Promise<unknown> | undefined;
   /** The chunk in hand, and how much of it has been taken. */
-  #chunk: Uint8Array = new Uint8Array();
+  #chunk: Uint8Array = NOTHING;
   #taken = 0;
 
   /** `truncated` is the message for a stream that ends before the bytes asked for. */
@@ -24,11 +26,28 @@ export class ByteReader implements Disposable {
   async atEnd(): Promise<boolean> {
     while (this.#taken >= this.#chunk.length) {
       free(this.#chunk);
+      [this.#chunk, this.#taken] = [NOTHING, 0];
       const { value } = await this.#next();
       if (!value) return true;
       [this.#chunk, this.#taken] = [value, 0];
     }
     return false;
+  }
+
+  /** A view of the next `length` bytes, or of all that are left, without taking them. */
+  async peek(length: number): Promise<Buffer> {
+    while (!await this.atEnd() && this.#chunk.length - this.#taken < length) {
+      const { value } = await this.#next();
+      if (!value) break;
+      [this.#chunk, this.#taken] = [Buffer.concat([this.#chunk.subarray(this.#taken), value]), 0];
+    }
+    const view = this.#chunk.subarray(this.#taken, this.#taken + length);
+    return Buffer.from(view.buffer, view.byteOffset, view.length);
+  }
+
+  /** Takes bytes that `peek` has just shown. */
+  skip(length: number): void {
+    this.#taken += length;
   }
 
   /** The next `length` bytes. Read them all before asking for anything else. */
@@ -42,7 +61,7 @@ export class ByteReader implements Disposable {
       if (await this.atEnd()) throw new DataError(this.truncated);
       const isWhole = this.#taken === 0 && this.#chunk.length <= left;
       const piece = isWhole ? this.#chunk : new Uint8Array(this.#take(left));
-      if (isWhole) this.#chunk = new Uint8Array();
+      if (isWhole) this.#chunk = NOTHING;
       left -= piece.length;
       yield piece;
     }

@@ -27,18 +27,29 @@ export function observe(look: (chunk: Uint8Array) => void, atEnd?: () => void): 
   });
 }
 
+/** A stream of what `next` gives, which is called only when a chunk is wanted. */
+export function streamOf(
+  next: () => Promise<{ value?: Uint8Array | void }>,
+  cancel?: (reason: unknown) => void | Promise<void>,
+): ByteStream {
+  return new ReadableStream({
+    async pull(controller) {
+      const { value } = await next();
+      if (value) controller.enqueue(value);
+      else controller.close();
+    },
+    cancel,
+  }, { highWaterMark: 0 });
+}
+
 /** Like `pipeThrough(observe(look))`, at a third of the cost of setting it up, which small files feel. */
 export function watched(source: ByteStream, look: (chunk: Uint8Array) => void): ByteStream {
   const reader = source.getReader();
-  return new ReadableStream({
-    async pull(controller) {
-      const { value } = await reader.read();
-      if (!value) return controller.close();
-      look(value);
-      controller.enqueue(value);
-    },
-    cancel: (reason) => reader.cancel(reason),
-  }, { highWaterMark: 0 });
+  return streamOf(async () => {
+    const next = await reader.read();
+    if (next.value) look(next.value);
+    return next;
+  }, (reason) => reader.cancel(reason));
 }
 
 /** The end of a pipeline. Each chunk is freed once `write` has returned. */

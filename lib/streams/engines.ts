@@ -16,8 +16,8 @@ import type { Engine, EngineName } from "./threads.ts";
 /** Smaller output chunks halve the speed, and larger ones cost memory. */
 const chunkSize = 256 * 1024;
 
-/** Level 3 keeps up with a disk, and level 9 is for what is compressed once and fetched often. */
-const ZSTD_LEVELS = { "zstd": 9, "fast zstd": 3 };
+/** Level 2 keeps up with a disk, and level 9 is for what is compressed once and fetched often. */
+const ZSTD_LEVELS = { "zstd": 9, "fast zstd": 2 };
 
 export const ENGINES = {
   "both digests": () => hashEngine(["sha256", "sha1"]),

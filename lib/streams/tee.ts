@@ -20,12 +20,14 @@ export interface TeeOptions {
 
 /** The one hashing tee: passes its chunks on, and feeds the digests and a count with them. */
 export class HashingTee extends TransformStream<Uint8Array, Uint8Array> {
-  /** Resolves once the stream has ended. A failure is reported by the pipe, and not here. */
+  /** Settles some time after the stream has ended. If the pipe fails, it never does. */
   readonly digests: Promise<Digests>;
 
   constructor({ limit = Infinity, expected = 0, sha256Only = false }: TeeOptions = {}) {
     const hasher = new Hasher(sha256Only, expected > SHORT_BYTES);
     const { promise, resolve } = Promise.withResolvers<Digests>();
+    // Nobody asks for it if the destination fails at the very end.
+    promise.catch(() => {});
     const transformer = {
       transform(chunk: Uint8Array, controller: TransformStreamDefaultController<Uint8Array>) {
         if (hasher.size + chunk.length > limit) {
@@ -36,7 +38,7 @@ export class HashingTee extends TransformStream<Uint8Array, Uint8Array> {
         controller.enqueue(chunk);
         return ready;
       },
-      flush: () => hasher.finish().then(resolve),
+      flush: () => resolve(hasher.finish()),
       cancel: () => hasher[Symbol.dispose](),
     };
     super(transformer);

@@ -32,6 +32,12 @@ interface Thread {
 
 const threads = new Set<Thread>();
 let lastJob = 0;
+let keepsIdle = false;
+
+/** For the command line, which exits by itself. It saves the start of a thread for each file. */
+export function keepIdleThreads(): void {
+  keepsIdle = true;
+}
 
 export function engineOnThread(name: EngineName): Engine {
   const thread = leastBusyThread();
@@ -50,7 +56,7 @@ export function engineOnThread(name: EngineName): Engine {
     },
     [Symbol.dispose]() {
       if (!thread.jobs.delete(job)) return;
-      if (thread.jobs.size > 0) return thread.worker.postMessage({ job, name });
+      if (thread.jobs.size > 0 || keepsIdle) return thread.worker.postMessage({ job, name });
       // An idle thread would keep a program that uses the library from ending.
       thread.worker.terminate();
       threads.delete(thread);
@@ -59,15 +65,15 @@ export function engineOnThread(name: EngineName): Engine {
 }
 
 function leastBusyThread(): Thread {
-  if (threads.size >= navigator.hardwareConcurrency) {
-    return [...threads].sort((a, b) => a.jobs.size - b.jobs.size)[0];
-  }
+  const [best] = [...threads].sort((a, b) => a.jobs.size - b.jobs.size);
+  if (best?.jobs.size === 0 || threads.size >= navigator.hardwareConcurrency) return best;
   const worker = new Worker(new URL("./worker.ts", import.meta.url), { type: "module" });
   const thread: Thread = { worker, jobs: new Map() };
   worker.onmessage = ({ data: { job, output } }: MessageEvent<StepResult>) =>
     thread.jobs.get(job)?.shift()?.resolve(output);
   worker.onerror = (event) => {
     event.preventDefault();
+    threads.delete(thread);
     thread.failure = new ContaError(`a worker thread failed: ${event.message}`);
     for (const step of [...thread.jobs.values()].flat()) step.reject(thread.failure);
   };

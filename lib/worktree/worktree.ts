@@ -153,8 +153,7 @@ export class Worktree {
    * go on working meanwhile, so the verdict counts only if nothing has moved since.
    */
   async #ifExpendable(path: string, action: () => void): Promise<boolean> {
-    const isFree = !lstatIfAny(path) && this.#obstacleTo(path) === path;
-    if (isFree || (this.options.force === "files" && !statIfAny(path)?.isDirectory())) {
+    if (!lstatIfAny(path) || (this.options.force === "files" && !statIfAny(path)?.isDirectory())) {
       action();
       return true;
     }

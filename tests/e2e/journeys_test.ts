@@ -39,7 +39,7 @@ async function storeObject(w, entries) {
       content: contentOf(text),
     }));
   const isFile = entries[0][0] === "";
-  const hash = await (isFile ? digestFile("", tree()[0]) : digestTree(tree()));
+  const hash = await (isFile ? digestFile(tree()[0]) : digestTree(tree()));
   const payload = isFile ? Buffer.from(entries[0][1]) : await collect(writeTar(tree()));
   const sizes = { decodedSize: payload.length, payloadSize: payload.length };
   const envelope = formatEnvelope({

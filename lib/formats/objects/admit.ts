@@ -1,5 +1,5 @@
 // The ways by which an object enters the cache. Each stages it, hashes it and only then names it.
-import { join } from "node:path";
+import { existsSync } from "node:fs";
 import type { Cache } from "../../cache/cache.ts";
 import { removeIfPossible } from "../../disk/cleanup.ts";
 import { fingerprint, lstatIfAny } from "../../disk/open_file.ts";
@@ -27,12 +27,10 @@ export async function admitFile(
   const existing = await lookUpObject(cache, hash);
   if (existing) return existing;
 
-  const path = join(cache.prepare("objects").folder, hash);
-  writing(
-    staged.destination,
-    () => normalise(staged.path, mode, storeOwner(cache)),
-  );
-  if (lstatIfAny(path)?.isDirectory()) removeIfPossible(path);
+  cache.prepare("objects");
+  const path = cache.path("objects", hash);
+  writing(staged.destination, () => normalise(staged.path, staged.stat(), mode, storeOwner(cache)));
+  if (existsSync(path) && lstatIfAny(path)?.isDirectory()) removeIfPossible(path);
   await staged.publish(path);
   const checked = { digests, fingerprint: fingerprint(staged.stat()) };
   return { hash, path, kind: "file", executable, checked };
@@ -52,7 +50,8 @@ export async function admitFolder(
   const existing = await lookUpObject(cache, hash);
   if (existing) return existing;
 
-  const path = join(cache.prepare("objects").folder, hash);
+  cache.prepare("objects");
+  const path = cache.path("objects", hash);
   await rememberExecutables(cache, path, writer.executables);
   staged.publish(path);
   return { hash, path, kind: "directory", executable: false };

@@ -65,7 +65,7 @@ export async function decodeObject(
   using object = await EncodedObject.open(source, expected);
   const isFile = object.envelope.kind === "file";
   await object.conclude(
-    await (isFile ? digestFile("", object.file()) : digestTree(object.entries())),
+    await (isFile ? digestFile(object.file()) : digestTree(object.entries())),
   );
   return object.envelope;
 }

@@ -15,6 +15,9 @@ export interface Envelope {
   payloadSize: number;
 }
 
+/** With room for a wrong text, which is quoted in the error. */
+const LONGEST_ENVELOPE = 128;
+
 const MAJOR = { integer: 0, bytes: 2, text: 3, array: 4, map: 5, boolean: 7 };
 const [FALSE, TRUE] = [20, 21];
 
@@ -51,27 +54,29 @@ export function formatEnvelope(
 
 /** Leaves `reader` at the first byte of the payload. */
 export async function readEnvelope(reader: ByteReader): Promise<Envelope> {
+  const bytes = await reader.peek(LONGEST_ENVELOPE);
   let length = 0;
-  const take = (count: number): Promise<Buffer> => {
+  function take(count: number): Buffer {
+    if (length + count > bytes.length) throw new DataError(reader.truncated);
     length += count;
-    return reader.exactly(count);
-  };
-  async function item(type: keyof typeof MAJOR, what: string): Promise<number> {
-    const [first] = await take(1);
+    return bytes.subarray(length - count, length);
+  }
+  function item(type: keyof typeof MAJOR, what: string): number {
+    const [first] = take(1);
     const info = first & 31;
     if (first >> 5 !== MAJOR[type] || info > 27) {
       throw new DataError(`CBOR: ${what} must be a definite-length ${type}`);
     }
     if (info < 24) return info;
-    const value = (await take(2 ** (info - 24))).reduce((sum, byte) => sum * 256 + byte, 0);
+    const value = take(2 ** (info - 24)).reduce((sum, byte) => sum * 256 + byte, 0);
     if (value > SIZE_LIMIT) throw new DataError(`${what} is over the limit of 2^40 bytes`);
     if (value < (info === 24 ? 24 : 2 ** (4 * 2 ** (info - 24)))) {
       throw new DataError(`CBOR: ${what} is not in its shortest form`);
     }
     return value;
   }
-  async function oneOf<const T extends string>(what: string, ...allowed: T[]): Promise<T> {
-    const found = (await take(Math.min(await item("text", what), 32))).toString();
+  function oneOf<const T extends string>(what: string, ...allowed: T[]): T {
+    const found = take(Math.min(item("text", what), 32)).toString();
     const match = allowed.find((each) => each === found);
     if (!match) {
       throw new DataError(
@@ -80,33 +85,32 @@ export async function readEnvelope(reader: ByteReader): Promise<Envelope> {
     }
     return match;
   }
-  const key = (name: string): Promise<string> =>
+  const key = (name: string): string =>
     oneOf("the next metadata key, in deterministic order,", name);
 
-  if (await item("array", "the envelope") !== 2) {
+  if (item("array", "the envelope") !== 2) {
     throw new DataError("CBOR: the envelope must have two elements");
   }
-  if (await item("map", "the metadata") !== 4) {
+  if (item("map", "the metadata") !== 4) {
     throw new DataError(
       "CBOR: the metadata must have exactly four keys; one is unknown or missing",
     );
   }
-  await key("kind");
-  const kind = await oneOf("the kind", "file", "directory");
-  await key(kind === "file" ? "executable" : "archive");
-  const flag = kind === "file"
-    ? await item("boolean", "executable")
-    : await oneOf("the archive", "tar");
+  key("kind");
+  const kind = oneOf("the kind", "file", "directory");
+  key(kind === "file" ? "executable" : "archive");
+  const flag = kind === "file" ? item("boolean", "executable") : oneOf("the archive", "tar");
   if (flag !== TRUE && flag !== FALSE && flag !== "tar") {
     throw new DataError("CBOR: executable must be true or false");
   }
-  await key("compression");
-  const compression = await oneOf("the compression", "identity", "zstd");
-  await key("decoded_size");
-  const decodedSize = await item("integer", "decoded_size");
-  const payloadSize = await item("bytes", "the payload");
+  key("compression");
+  const compression = oneOf("the compression", "identity", "zstd");
+  key("decoded_size");
+  const decodedSize = item("integer", "decoded_size");
+  const payloadSize = item("bytes", "the payload");
   if (length + payloadSize > SIZE_LIMIT) {
     throw new DataError("the object is over the limit of 2^40 bytes");
   }
+  reader.skip(length);
   return { kind, executable: flag === TRUE, compression, decodedSize, payloadSize };
 }

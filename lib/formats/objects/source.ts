@@ -55,7 +55,7 @@ export class ObjectSource implements Payload {
     if (this.stats.isDirectory()) {
       return await digestTree(entriesOf(this.#entries, this.executables, task));
     }
-    return await digestFile("", {
+    return await digestFile({
       executable: this.executable,
       size: this.size,
       content: this.stream(task),

@@ -1,4 +1,5 @@
 // Objects in conta's cache, which is the spec's working store.
+import { existsSync } from "node:fs";
 import { ContaError, ignore, ignoring, UNWRITABLE } from "../../base/errors.ts";
 import type { Cache } from "../../cache/cache.ts";
 import { Content } from "../../disk/content.ts";
@@ -35,7 +36,8 @@ export function storeOwner(cache: Cache): Owner | undefined {
 /** The cached object, if it still has its hash. */
 export async function lookUpObject(cache: Cache, hash: string): Promise<CachedObject | undefined> {
   const path = cache.path("objects", hash);
-  const stats = lstatIfAny(path);
+  // Deno throws for a missing file, and a cold `sync` asks for thousands.
+  const stats = existsSync(path) && lstatIfAny(path);
   if (!stats || stats.isSymbolicLink()) return undefined;
 
   using file = OpenFile.tryOpen(path);
@@ -58,7 +60,7 @@ function restoreStoredForm(cache: Cache, path: string, root: Stats): void {
     const mode = storedMode(stats);
     const isCanonical = stats.mtimeMs === CANONICAL_TIMESTAMP * 1000 &&
       (mode === undefined || (stats.mode & 0o7777) === mode);
-    if (!isCanonical) normalise(systemPath(full), mode, storeOwner(cache));
+    if (!isCanonical) normalise(systemPath(full), stats, mode, storeOwner(cache));
   }
 }
 

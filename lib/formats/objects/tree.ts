@@ -17,6 +17,9 @@ export const LIMITS = {
   allPathBytes: 256 * 1024 * 1024,
 };
 
+const SMALL_BYTES = 128 * 1024;
+const HASHED_AT_ONCE = 64;
+
 export interface TreeFile {
   executable: boolean;
   size: number;
@@ -48,6 +51,8 @@ export async function digestTree(
 ): Promise<string> {
   const root: Folder = new Map();
   let [count, pathBytes] = [0, 0];
+  /** Of the latest files, which are hashed while the next ones are read. */
+  const hashing: Promise<unknown>[] = [];
   for await (const entry of entries) {
     const parts = partsOf(entry.path);
     const path = parts.join("/");
@@ -74,10 +79,17 @@ export async function digestTree(
     if (entry.kind === "symlink") {
       sink?.symlink(path, target);
       folder.set(name, { kind: "symlink", hash: hashOfSymlink(target) });
-    } else {
-      folder.set(name, { kind: "file", hash: await digestFile(path, entry, sink) });
+      continue;
     }
+    const child: Child = { kind: "file", hash: "" };
+    folder.set(name, child);
+    const { digests } = await readFile(path, entry, sink);
+    const hashed = digests.then((found) => child.hash = hashOfFile(found, entry.executable));
+    // Until it is hashed, a file is held in memory.
+    if (entry.size > SMALL_BYTES) await hashed;
+    else if (hashing.push(hashed) > HASHED_AT_ONCE) await hashing.shift();
   }
+  await Promise.all(hashing);
   return hashOfFolder(root);
 }
 
@@ -122,15 +134,21 @@ function descend(root: Folder, parts: readonly RawName[], path: RawName, sink?: 
 }
 
 /** The ObjectHash of a file. */
-export async function digestFile(
+export async function digestFile(file: TreeFile): Promise<string> {
+  const { digests } = await readFile("", file);
+  return hashOfFile(await digests, file.executable);
+}
+
+/** Resolves once the content has been read, to the tee that it went through. */
+async function readFile(
   path: RawName,
   { executable, size, content }: TreeFile,
   tree?: TreeSink,
-): Promise<string> {
+): Promise<HashingTee> {
   const tee = new HashingTee({ expected: size, sha256Only: true });
   const hashed = content.pipeThrough(tee);
   await (tree ? tree.file(path, executable, hashed) : hashed.pipeTo(sink()));
-  return hashOfFile(await tee.digests, executable);
+  return tee;
 }
 
 function hashOfFolder(folder: Folder): string {

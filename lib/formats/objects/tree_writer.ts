@@ -6,6 +6,7 @@ import { filesAtOnce } from "../../disk/limits.ts";
 import type { StagedTree } from "../../disk/staging.ts";
 import { diskError, NOT_KEPT, writeAll } from "../../disk/write.ts";
 import { isWindows } from "../../platform/mod.ts";
+import type { Stats } from "../../platform/native.ts";
 import { type ByteStream, sink } from "../../streams/bytes.ts";
 import { systemProblem } from "../../worktree/names.ts";
 import { quoteRaw, type RawName, rawName, systemPath } from "../../worktree/raw_names.ts";
@@ -19,14 +20,19 @@ export interface Owner {
   gid: number;
 }
 
-/** Gives a node the spec's mode, owner and timestamps. `mode` is undefined for a symlink. */
+/** Gives a node that is as `now` the spec's mode, owner and timestamps. A symlink has no `mode`. */
 export function normalise(
   path: string | Buffer,
+  now: Stats,
   mode: number | undefined,
   owner: Owner | undefined,
 ): void {
-  if (owner) ignoring(NOT_KEPT, () => fs.lchownSync(path, owner.uid, owner.gid));
-  if (mode !== undefined && !isWindows) ignoring(NOT_KEPT, () => fs.chmodSync(path, mode));
+  if (owner && (owner.uid !== now.uid || owner.gid !== now.gid)) {
+    ignoring(NOT_KEPT, () => fs.lchownSync(path, owner.uid, owner.gid));
+  }
+  if (mode !== undefined && mode !== (now.mode & 0o7777) && !isWindows) {
+    ignoring(NOT_KEPT, () => fs.chmodSync(path, mode));
+  }
   ignoring(NOT_KEPT, () => fs.lutimesSync(path, CANONICAL_TIMESTAMP, CANONICAL_TIMESTAMP));
 }
 
@@ -37,7 +43,9 @@ export function normalise(
 export class TreeWriter implements TreeSink {
   readonly #root: RawName;
   readonly #directories: RawName[] = [];
-  readonly #files: RawName[] = [];
+  /** The files that wait for the next batch of syncs, and the batch that is under way. */
+  readonly #unsynced: RawName[] = [];
+  #syncing: Promise<unknown> | undefined;
   readonly executables: RawName[] = [];
 
   /** With `canonical`, nodes get the spec's stored form. Without, they are like any new files. */
@@ -72,14 +80,21 @@ export class TreeWriter implements TreeSink {
     scope.defer(() => fs.closeSync(fd));
     await content.pipeTo(sink((chunk) => this.#guard(path, () => writeAll(fd, chunk))));
     this.#normalise(path, executable ? 0o755 : 0o644);
-    this.#files.push(path);
     if (executable) this.executables.push(path);
+    if (this.#unsynced.push(path) >= filesAtOnce()) await this.#startSyncing();
   }
 
   /** Call once the hash has matched, and before publishing. */
   async finish(): Promise<void> {
     for (const path of this.#directories.toReversed()) this.#normalise(path, 0o755);
-    await mapUntilFailure(this.#files, filesAtOnce(), async (path) => {
+    await this.#startSyncing();
+    await this.#syncing;
+  }
+
+  /** The disk syncs one batch while the next is written. */
+  async #startSyncing(): Promise<void> {
+    await this.#syncing;
+    this.#syncing = mapUntilFailure(this.#unsynced.splice(0), filesAtOnce(), async (path) => {
       // Windows flushes only what is open for writing.
       const fd = this.#at(path, (full) => fs.openSync(full, "r+"));
       try {
@@ -90,10 +105,13 @@ export class TreeWriter implements TreeSink {
         fs.closeSync(fd);
       }
     });
+    // Its failure is met by the next batch, unless the tree has been given up by then.
+    this.#syncing.catch(() => {});
   }
 
   #normalise(path: RawName, mode: number | undefined): void {
-    if (this.canonical) this.#at(path, (full) => normalise(full, mode, this.canonical?.owner));
+    if (!this.canonical) return;
+    this.#at(path, (full) => normalise(full, fs.lstatSync(full), mode, this.canonical?.owner));
   }
 
   #at<T>(path: RawName, action: (full: string | Buffer) => T): T {

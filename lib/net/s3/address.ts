@@ -11,7 +11,8 @@ export interface Endpoint {
 /** Where the key of an `s3:` URL is served. */
 export function httpUrlOf(url: URL, { region, endpoint }: Endpoint): URL {
   const bucket = url.hostname;
-  const key = encodePath(unescape(url.pathname));
+  // A listing is asked of the bucket. Its path only tells which store's settings apply.
+  const key = url.search.startsWith("?list-type=") ? "/" : encodePath(unescape(url.pathname));
   const domain = `s3.${region}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`;
   // The wildcard certificate covers one plain label, so any other name goes in the path.
   if (!endpoint && /^[a-z0-9-]+$/.test(bucket)) {
