@@ -1,31 +1,13 @@
-import { DiskError, ignore } from "../base/errors.ts";
 import type { Task } from "../base/reporter.ts";
-import { fingerprint, OpenFile } from "../disk/open_file.ts";
-import { hasSettled, isTrustworthy, snapshotOf } from "../disk/receipts.ts";
-import { destinationOf } from "../disk/write.ts";
-import type { Stats } from "../platform/native.ts";
+import type { OpenFile } from "../disk/open_file.ts";
+import { readStampFile, Stamps, writeStampFile } from "../disk/stamps.ts";
 import type { Digests } from "../streams/digests.ts";
 import { hashStream } from "../streams/tee.ts";
 
-/**
- * The SHA-256 of a project's files, each with what `stat` said when it was hashed. They follow the
- * rule for receipts, but share one file, so that a `status` reads only that.
- */
-export class Stamps {
-  /** By name: the fingerprint, a space and the SHA-256. */
-  readonly #stamps = new Map<string, string>();
-  hasChanged = false;
-
+/** The stamps of a project's files, so that a `status` reads none of those. */
+export class ProjectStamps extends Stamps {
   constructor(private readonly path: string) {
-    using file = OpenFile.tryOpen(path);
-    if (!file || !isTrustworthy(file.stats)) return;
-    const fields = file.read(0, file.stats.size).toString().split("\0");
-    for (let at = 0; at + 1 < fields.length; at += 2) this.#stamps.set(fields[at], fields[at + 1]);
-  }
-
-  lookUp(name: string, stats: Stats): string | undefined {
-    const stamp = this.#stamps.get(name);
-    return stamp?.slice(0, -65) === fingerprint(stats) ? stamp.slice(-64) : undefined;
+    super(readStampFile(path)?.toString());
   }
 
   async digestsOf(name: string, file: OpenFile, task?: Task): Promise<Digests> {
@@ -38,24 +20,7 @@ export class Stamps {
     return digests;
   }
 
-  /** `takenAtMs` is when the hashing began. */
-  record(name: string, stats: Stats, sha256: string, takenAtMs: number): void {
-    if (!hasSettled(snapshotOf(stats), takenAtMs)) return;
-    this.#stamps.set(name, `${fingerprint(stats)} ${sha256}`);
-    this.hasChanged = true;
-  }
-
-  /** Any version is right, so it needs no lock, and a failure costs only a rehash. */
   async save(isWanted: (name: string) => boolean): Promise<void> {
-    if (!this.hasChanged) return;
-    const { StagedFile } = await import("../disk/staging.ts");
-    const kept = [...this.#stamps].filter(([name]) => isWanted(name));
-    try {
-      using staged = await StagedFile.create(destinationOf(this.path), { mode: 0o644 });
-      staged.write(Buffer.from(kept.flat().join("\0")));
-      await staged.publish(this.path);
-    } catch (error) {
-      ignore(DiskError)(error);
-    }
+    if (this.hasChanged) await writeStampFile(this.path, Buffer.from(this.format(isWanted)));
   }
 }

@@ -10,7 +10,7 @@ import { destinationOf, writing } from "../disk/write.ts";
 import { isWindows } from "../platform/mod.ts";
 import { GITIGNORE } from "./gitignore.ts";
 import { projectNameProblem, STATE_FOLDER } from "./names.ts";
-import { Stamps } from "./stamps.ts";
+import { ProjectStamps } from "./stamps.ts";
 
 /** What was at a path when it last matched its pin. */
 export interface Held {
@@ -28,7 +28,7 @@ export class WorkingCopy {
   readonly unpushed = new Set<string>();
   /** The patterns of a partial sync. None means all, and undefined that nothing was synced yet. */
   only: string[] | undefined;
-  readonly stamps: Stamps;
+  readonly stamps: ProjectStamps;
   readonly isNew: boolean;
   readonly #folder: string;
   readonly #text: string | undefined;
@@ -39,7 +39,7 @@ export class WorkingCopy {
     if (lstatIfAny(this.#folder)?.isDirectory() === false) {
       throw new ContaError(`${quote(this.#folder)} must be a folder of conta's own: move it away`);
     }
-    this.stamps = new Stamps(join(this.#folder, "stamps"));
+    this.stamps = new ProjectStamps(join(this.#folder, "stamps"));
     this.#text = readBytesIfAny(join(this.#folder, "state.json"))?.toString();
     const state = parseJsonIfValid(this.#text ?? "");
     this.isNew = !isRecord(state) || state.format !== 1;

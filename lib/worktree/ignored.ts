@@ -1,8 +1,8 @@
 // What a walk for publishing leaves out.
+import { existsSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import ignoreRules from "ignore";
 import { FOLDER_LOCK } from "../disk/lock.ts";
-import { statIfAny } from "../disk/open_file.ts";
 import { relativeName } from "../disk/paths.ts";
 import { readTextIfAny } from "../disk/read.ts";
 import { isTemporaryName } from "../disk/temporaries.ts";
@@ -35,7 +35,7 @@ export function ignoredBelow(
     return known.getOrInsertComputed(folder, () => {
       const outer = folder ? rulesFor(folder.replace(/[^/]*\/$/, "")) : [];
       const path = `${base}/${folder}${IGNORE_FILE}`;
-      const text = statIfAny(path) && readTextIfAny(path);
+      const text = existsSync(path) && readTextIfAny(path);
       if (!text) return outer;
       const lines = text.replace(/^\ufeff/, "").split(/\r\n|[\r\n]/);
       const patterns = ignoreRules({ ignorecase: false, allowRelativePaths: true }).add(lines);

@@ -1,7 +1,7 @@
 // The one walk over a folder of the user's.
-import { lstatSync, readdirSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import { causeOf, ContaError } from "../base/errors.ts";
-import type { Stats } from "../platform/native.ts";
+import { native, type Stats } from "../platform/native.ts";
 import { quoteRaw, type RawName, rawName, systemPath, unrepresentable } from "./raw_names.ts";
 
 export interface WalkEntry {
@@ -55,7 +55,7 @@ function childrenOf(
   return names.flatMap((name, at) => {
     if (skipByPath?.(prefix + name)) return [];
     const full = `${folder}/${name}`;
-    const stats = reading(full, (path) => lstatSync(path, { throwIfNoEntry: false }));
+    const stats = reading(full, native.lstat);
     // Deno lists a name that is not UTF-8 with U+FFFD in it, which leads to nothing or to a neighbour.
     if ((!stats || name === names[at - 1]) && name.includes(rawName("\ufffd"))) {
       throw unrepresentable(full);

@@ -7,7 +7,9 @@ import type { Task } from "../../../base/reporter.ts";
 import { quote } from "../../../base/text.ts";
 import { OpenFile } from "../../../disk/open_file.ts";
 import type { StagedFile } from "../../../disk/staging.ts";
+import type { Stamps } from "../../../disk/stamps.ts";
 import type { Span } from "../../../net/headers.ts";
+import type { Stats } from "../../../platform/native.ts";
 import { sha256Hex } from "../../../streams/digests.ts";
 import { objectId } from "../format/names.ts";
 import type { FileInfo } from "../format/schemas.ts";
@@ -44,6 +46,7 @@ export class BlobWriter {
     private readonly keys: Keys,
     private readonly scratch: StagedFile,
     private readonly hashes: BlobHashes,
+    private readonly stamps: Stamps,
   ) {}
 
   /** Each file's entry, by path. One that has the content of a blob in `known` keeps that blob. */
@@ -53,14 +56,17 @@ export class BlobWriter {
     task: Task,
   ): Promise<Map<string, FileInfo>> {
     await this.hashes.learn(
-      files.flatMap(({ path, size }) => known(path).filter((blob) => blob.size === size)),
+      files.flatMap(({ path, stats }) => known(path).filter(({ size }) => size === stats.size)),
     );
     const entries: [string, FileInfo][][] = [];
-    for (const batch of inBatches(files, ({ size }) => size)) {
+    for (const batch of inBatches(files, ({ stats }) => stats.size)) {
       entries.push(
-        await mapUntilFailure(batch, 64, async ({ path, size }) => {
-          const entry = await this.#store(path, this.#read(path, size), known(path));
-          task.advance(size);
+        await mapUntilFailure(batch, 64, async ({ path, stats }) => {
+          const blobs = known(path);
+          const stamped = this.stamps.lookUp(path, stats);
+          const entry = stamped && this.#holding(stamped, blobs) ||
+            await this.#store(path, stats.size, blobs);
+          task.advance(stats.size);
           return [path, entry];
         }),
       );
@@ -68,7 +74,11 @@ export class BlobWriter {
     return new Map(entries.flat());
   }
 
-  #read(path: string, size: number): Buffer<ArrayBuffer> {
+  #holding(sha256: string, blobs: readonly FileInfo[]): FileInfo | undefined {
+    return blobs.find((blob) => this.hashes.of(blob) === sha256);
+  }
+
+  #read(path: string, size: number): { content: Buffer<ArrayBuffer>; stats: Stats } {
     using file = OpenFile.open(join(this.root, path));
     if (file.stats.size !== size) throw file.changed();
     const content = file.read(0, size);
@@ -81,13 +91,16 @@ export class BlobWriter {
         } is the key file, or a copy: every reader could sign with it. Nothing was pushed: move it out of the folder.`,
       );
     }
-    return content;
+    return { content, stats: file.stats };
   }
 
-  async #store(path: string, content: Buffer<ArrayBuffer>, known: FileInfo[]): Promise<FileInfo> {
+  async #store(path: string, size: number, known: readonly FileInfo[]): Promise<FileInfo> {
+    const takenAtMs = Date.now();
+    const { content, stats } = this.#read(path, size);
     const sha256 = await sha256Hex(content);
-    const [size, content_hash] = [content.length, sha256.slice(0, 12)];
-    const same = known.find((blob) => this.hashes.of(blob) === sha256);
+    this.stamps.record(path, stats, sha256, takenAtMs);
+    const content_hash = sha256.slice(0, 12);
+    const same = this.#holding(sha256, known);
     if (same) return same;
     const blob = await this.#byContent.getOrInsertComputed(sha256, async () => {
       const envelope = await this.keys.cipher.sealBlob(content);

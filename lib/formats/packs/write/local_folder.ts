@@ -4,6 +4,7 @@ import { Findings } from "../../../base/findings.ts";
 import type { Reporter } from "../../../base/reporter.ts";
 import { counted, quote } from "../../../base/text.ts";
 import { isExecutable, statIfAny } from "../../../disk/open_file.ts";
+import type { Stats } from "../../../platform/native.ts";
 import { ignoredBelow } from "../../../worktree/ignored.ts";
 import { isSafeName } from "../../../worktree/names.ts";
 import { quoteRaw, requireText, textOf } from "../../../worktree/raw_names.ts";
@@ -13,7 +14,7 @@ import { FILE_LIMIT } from "../format/names.ts";
 export interface LocalFile {
   /** Below the folder. */
   path: string;
-  size: number;
+  stats: Stats;
 }
 
 /** Refuses, by name, all that the format cannot hold, and says what it will not keep. */
@@ -40,7 +41,7 @@ export function scanFolder(root: string, reporter: Reporter): LocalFile[] {
   );
   warnOf("empty folders", "folder", empty);
   warnOf("file modes", "executable", files.filter(({ stats }) => isExecutable(stats)));
-  return files.map(({ path, stats }) => ({ path: requireText(path), size: stats.size }));
+  return files.map(({ path, stats }) => ({ path: requireText(path), stats }));
 }
 
 function problemWith({ name, stats }: WalkEntry): string | undefined {

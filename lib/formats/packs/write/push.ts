@@ -1,6 +1,7 @@
 import { realpathSync } from "node:fs";
 import { pathToFileURL } from "node:url";
-import { ContaError } from "../../../base/errors.ts";
+import { ContaError, DiskError, ignoring } from "../../../base/errors.ts";
+import { totalSize } from "../../../base/reporter.ts";
 import { counted, printable, quote } from "../../../base/text.ts";
 import type { Services } from "../../../cache/services.ts";
 import { isInside } from "../../../disk/paths.ts";
@@ -26,6 +27,7 @@ import { BlobWriter } from "./blobs.ts";
 import { buildFolders } from "./folders.ts";
 import { type CountedFolder, IndexWriter, type Step } from "./index_writer.ts";
 import { scanFolder } from "./local_folder.ts";
+import { loadStamps, saveStamps } from "./stamps.ts";
 import { VaultFolder } from "./vault_folder.ts";
 
 export interface PushOptions {
@@ -66,13 +68,17 @@ export async function push(services: Services, options: PushOptions): Promise<st
     [...baseline.files.get(inVault(path)) ?? [], before.get(inVault(path)) ?? []].flat();
 
   using scratch = await StagedFile.scratch(target.destination);
-  const blobs = new BlobWriter(folder, keys, scratch, baseline.hashes);
+  const stampsPath = `${recordPath}.stamps`;
+  const stamps = await loadStamps(stampsPath, keys.cipher);
+  const blobs = new BlobWriter(folder, keys, scratch, baseline.hashes, stamps);
   using task = reporter.task(
     `encrypting ${printable(folder)}`,
-    local.reduce((sum, { size }) => sum + size, 0),
+    totalSize(local.map(({ stats }) => stats)),
   );
   const mine = await blobs.store(local, known, task);
   task[Symbol.dispose]();
+  ignoring(DiskError, () => cache.prepare("trust"));
+  await saveStamps(stampsPath, keys.cipher, stamps, (path) => mine.has(path));
   const after = await merge(
     before,
     baseline,
