@@ -15,6 +15,9 @@ const TEMPORARY_NAME = new RegExp(`^(\\.conta-)?${UUID_MARK}-[0-9a-f-]{27}\\.par
 /** Longer than any wait of a live writer. */
 const ABANDONED_AFTER_MS = 60 * 60 * 1000;
 
+/** An object is given this date, the first of 1980, while it is still staged. */
+const OBJECT_MTIME_MS = Date.UTC(1980, 0, 1);
+
 const firstSerial = Math.floor(Math.random() * 2 ** 31);
 let serial = firstSerial;
 
@@ -30,7 +33,10 @@ export function isTemporaryName(name: string): boolean {
 }
 
 export function isAbandoned(path: string): boolean {
-  return Date.now() - (lstatIfAny(path)?.mtimeMs ?? Infinity) > ABANDONED_AFTER_MS;
+  const stats = lstatIfAny(path);
+  if (!stats) return false;
+  const writtenAtMs = stats.mtimeMs === OBJECT_MTIME_MS ? stats.ctimeMs : stats.mtimeMs;
+  return Date.now() - writtenAtMs > ABANDONED_AFTER_MS;
 }
 
 /** Whether the temporary `name` was made on this machine, by a process that has ended. */

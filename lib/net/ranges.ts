@@ -24,7 +24,7 @@ const SMALLEST_PIECE = 1024 * 1024;
 const READ_BYTES = 512 * 1024;
 
 /** A stream is judged over this much waiting. */
-const PROBE_MS = 150;
+const PROBE_MS = 100;
 /** Above this rate (100 MB/s) the digests set the pace, not the connection. */
 const FAST_BYTES_PER_MS = 100_000;
 /** With less than this left to wait, ranges cannot save enough to pay for their requests. */

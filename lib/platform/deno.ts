@@ -58,7 +58,7 @@ export const denoRuntime: Runtime = {
   // A plain reader gives at most 64 KiB at a time, and every step of the pipeline pays by the chunk.
   readerOf(body, size) {
     const reader = body.getReader({ mode: "byob" });
-    let buffer = new ArrayBuffer(Math.min(size, MOST_CHUNK_BYTES) || MOST_CHUNK_BYTES);
+    let buffer = new ArrayBuffer(Math.min(Math.max(size, 1024), MOST_CHUNK_BYTES));
     return async () => {
       const { done, value } = await reader.read(new Uint8Array(buffer));
       if (done) return undefined;

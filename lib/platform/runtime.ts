@@ -24,6 +24,6 @@ export interface Runtime {
     body: StreamedBody | undefined,
     route: Route,
   ): Promise<Response>;
-  /** Each call gives the next chunk of the response's body, and then undefined. */
+  /** Each call gives the next chunk of a response's body, and then undefined. `size` is a hint. */
   readerOf(body: ReadableStream<Uint8Array>, size: number): () => Promise<Uint8Array | undefined>;
 }

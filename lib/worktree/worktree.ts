@@ -153,7 +153,8 @@ export class Worktree {
    * go on working meanwhile, so the verdict counts only if nothing has moved since.
    */
   async #ifExpendable(path: string, action: () => void): Promise<boolean> {
-    if (!lstatIfAny(path) || (this.options.force === "files" && !statIfAny(path)?.isDirectory())) {
+    const isFree = !lstatIfAny(path) && this.#obstacleTo(path) === path;
+    if (isFree || (this.options.force === "files" && !statIfAny(path)?.isDirectory())) {
       action();
       return true;
     }

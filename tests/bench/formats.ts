@@ -1,6 +1,7 @@
 // Objects and the URL cache.
 import { blob } from "../support/blobs.ts";
 import { settle } from "../support/world.ts";
+import { CLEAN_UP, pipeline } from "./downloads.ts";
 import { CONTAS, formatMs, median, MIB, models, type Rig, row, table } from "./rig.ts";
 
 export async function formats(rig: Rig): Promise<void> {
@@ -22,6 +23,18 @@ export async function formats(rig: Rig): Promise<void> {
     prepare: "rm -rf cache",
     check: "diff -r $(cat stdout) tree",
   }));
+
+  rig.write("www/models", data);
+  await rig.compare(
+    "cold `fetch`, 200 MiB",
+    "",
+    pipeline(`curl -s ${rig.url}/models`, "www/models", blob("models", data).sha256),
+    (conta) => ({
+      command: `${conta} fetch ${rig.url}/models`,
+      prepare: CLEAN_UP,
+      check: "cmp $(cat stdout) www/models",
+    }),
+  );
 
   const { sha256, bytes } = blob("warm", 24 * MIB);
   rig.env.CONTA_INDEX = await rig.publish("warm", "", rig.write("www/warm.nc", bytes));

@@ -1,5 +1,6 @@
 // Every command that works on many files, on ten times as many.
 import { sha256 } from "../support/blobs.ts";
+import { GIT_ENV } from "../support/projects.ts";
 import { CONTAS, formatMs, type Rig, row, table } from "./rig.ts";
 
 const FEW = Number(Deno.env.get("BENCH_FILES") ?? 100_000) / 10;
@@ -15,10 +16,35 @@ const STEPS: [name: string, command: string, prepare?: string][] = [
   ["`cache prune`", "cache prune --max-size 0"],
   ["cold `sync`", "sync", "mv data ../data"],
   ["`sync`, nothing new", "sync", "sleep 3; conta sync"],
+  ["`sync --check`", "sync --check"],
+  ["`ls`", "ls"],
+  ["`status --remote`", "status --remote"],
+  ["`object hash`", "object hash data"],
+  ["`object put`", "object put ../objects data"],
   [
     "`ingest --pins`, JSON",
     "ingest --no-gzip --pins pins.json main ../checkout data",
-    "conta init main x/{sha1}; " + staleJsonPins(),
+    "conta init main ../checkout/data/{sha1}; " + staleJsonPins(),
+  ],
+  ["`scan`", "scan main ../checkout"],
+  ["`site`", "site ../site"],
+  ["`upload`", "upload ../checkout ../host"],
+  ["`rm`", "rm data"],
+  [
+    "`import pooch`",
+    "import pooch ../registry --base-url http://127.0.0.1:1/",
+    "(cd ..; find data -type f -exec sha256sum {} + | awk '{ print $2, $1 }' > registry)",
+  ],
+  [
+    "cold `sync` of a plain list",
+    "-C ../plain sync list",
+    "mkdir ../plain; grep -v '^#' conta.sha256 > ../plain/list; conta cache prune --max-size 0",
+  ],
+  [
+    "`import lfs`",
+    "-C ../lfs import lfs",
+    `git init -q ../lfs; cd ../lfs; mv ../data .; git lfs install --local; git lfs track 'data/**'
+    git add -A; git -c gc.auto=0 commit -qm data`,
   ],
 ];
 
@@ -28,7 +54,7 @@ function staleJsonPins(): string {
 }
 
 export async function growth(rig: Rig): Promise<void> {
-  rig.env.CONTA_INDEX = "";
+  Object.assign(rig.env, GIT_ENV);
   const times = new Map<string, number[]>();
   for (const [nth, conta] of CONTAS.entries()) {
     for (const count of [FEW, 10 * FEW]) {
@@ -37,6 +63,7 @@ export async function growth(rig: Rig): Promise<void> {
         rig.write(`${folder}/data/${Math.floor(at / 200)}/${at}`, `${at} ${sha256(`${at}`)}\n`);
       }
       rig.env.CONTA_CACHE = rig.path(`${nth}-${count}/cache`);
+      rig.env.CONTA_OBJECTS = rig.path(`${nth}-${count}/store`);
       for (const [name, command, prepare = ""] of STEPS) {
         const ms = await rig.time({
           command: `${conta} -q -C ${folder} ${command}`,

@@ -9,9 +9,10 @@ import { memory, scale } from "./scale.ts";
 import { soak } from "./soak.ts";
 import { speed } from "./speed.ts";
 import { team } from "./team.ts";
+import { untuned } from "./untuned.ts";
 
 const SECTIONS = new Map(
-  Object.entries({ team, speed, formats, scale, growth, memory, packs, soak }),
+  Object.entries({ team, speed, untuned, formats, scale, growth, memory, packs, soak }),
 );
 const missing = [
   "nginx",

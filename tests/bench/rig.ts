@@ -3,12 +3,14 @@ import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { sha256 } from "../support/blobs.ts";
 import { freePort, listening } from "../support/servers.ts";
-import { CONFORMANCE, FROM_SOURCE, PROJECT, World } from "../support/world.ts";
+import { CONFORMANCE, PROJECT, World } from "../support/world.ts";
 
 export const MIB = 1024 * 1024;
 export const EXECUTABLE = Deno.env.get("CONTA_BIN") ?? `${PROJECT}/dist/conta`;
+/** Without this flag Deno first checks every source file, which a compiled program does not. */
+export const DENO = `${Deno.execPath()} run -A --unstable-lazy-dynamic-imports`;
 /** As shell words. Bun's build comes first in every table. */
-export const CONTAS = [EXECUTABLE, FROM_SOURCE.join(" ")];
+export const CONTAS = [EXECUTABLE, `${DENO} ${PROJECT}/main.ts`];
 
 export const ROUNDS = Number(Deno.env.get("BENCH_ROUNDS") ?? 11);
 /** Only the rows whose names match are run. */
@@ -24,6 +26,17 @@ export function models(size: number): Buffer {
   const data = Buffer.alloc(size);
   for (let start = 0, nth = 0; start < size; nth++) {
     start += Buffer.from(both[nth % 2].map((byte) => byte + nth)).copy(data, start);
+  }
+  return data;
+}
+
+/** A table of measurements as CSV, which gzip takes to about a third. */
+export function csv(size: number): Buffer {
+  const data = Buffer.alloc(size);
+  for (let start = 0, at = 0; start < size; at++) {
+    const time = new Date(at * 1000).toISOString();
+    const value = (100 * Math.sin(at * at)).toFixed(4);
+    start += data.write(`${time},station-${at * 7919 % 613},${value},ok\n`, start);
   }
   return data;
 }

@@ -35,9 +35,10 @@ async function writeIndex(rig: Rig, count: number): Promise<void> {
 export async function scale(rig: Rig): Promise<void> {
   const sizes = [10_000, 100_000];
   for (const count of sizes) await writeIndex(rig, count);
+  const inIndex = (count: number): string =>
+    `CONTA_CACHE=cache${count} CONTA_INDEX=${rig.url}/n${count}/version/1/meta.json`;
   const lookup = (conta: string, count: number): Contestant => ({
-    command:
-      `CONTA_CACHE=cache${count} CONTA_INDEX=${rig.url}/n${count}/version/1/meta.json ${conta} path ${wanted.sha256}`,
+    command: `${inIndex(count)} ${conta} path ${wanted.sha256}`,
     check: "cmp $(uniq stdout) wanted",
   });
   const cases: [string, string, (conta: string, count: number) => Contestant][] = [
@@ -54,6 +55,19 @@ export async function scale(rig: Rig): Promise<void> {
       "first lookup",
       "12",
       (conta, count) => ({ ...lookup(conta, count), prepare: `rm -rf cache${count}` }),
+    ],
+    [
+      "`search`",
+      "12",
+      (conta, count) => ({
+        command: `${inIndex(count)} ${conta} search train-99`,
+        check: "grep -q Train-99 stdout",
+      }),
+    ],
+    [
+      "`refresh`, nothing new",
+      "12",
+      (conta, count) => ({ command: `${inIndex(count)} ${conta} refresh` }),
     ],
     ["hit", "1", (conta, count) => ({ ...lookup(conta, count), repeat: 20 })],
   ];

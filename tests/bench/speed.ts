@@ -1,9 +1,8 @@
 // conta against the pipelines that do the same job.
-import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
-import { bundleForDeno } from "../../scripts/builds.ts";
 import { blob } from "../support/blobs.ts";
-import { PROJECT, settle } from "../support/world.ts";
+import { FROM_SOURCE, settle } from "../support/world.ts";
+import { CLEAN_UP, GZIP, libraryPath, pipeline, RAW } from "./downloads.ts";
 import { type Contestant, EXECUTABLE, MIB, models, type Rig, table } from "./rig.ts";
 
 export async function speed(rig: Rig): Promise<void> {
@@ -22,25 +21,19 @@ export async function speed(rig: Rig): Promise<void> {
   );
   table("Case", "Peer", "Bun / peer", "Deno / peer", "Target");
 
-  const prepare = "rm -rf cache file";
+  const prepare = CLEAN_UP;
   const coldPath = (index: string, fetches: RegExp) => (conta: string): Contestant => ({
     command: `CONTA_INDEX=${index} ${conta} path ${sha256}`,
     prepare,
     check: "cmp $(cat stdout) big",
     fetches,
   });
-  const pipeline = (source: string): Contestant => ({
-    command: `${source} | tee file | openssl dgst -sha256`,
-    prepare,
-    check: `cmp file big; grep -q ${sha256} stdout`,
-  });
-  const [RAW, GZIP] = [/\/[0-9a-f]{40}$/, /\.gz$/];
   const rawUrl = `${rig.url}/raw/data/${sha1}`;
-  const inflating = pipeline(`curl -s ${rig.url}/gzip/data/${sha1}.gz | pigz -d`);
+  const inflating = pipeline(`curl -s ${rig.url}/gzip/data/${sha1}.gz | pigz -d`, "big", sha256);
   await rig.compare(
     "cold `path`, 200 MiB raw",
     "0.75 / 0.95",
-    pipeline(`curl -s ${rawUrl}`),
+    pipeline(`curl -s ${rawUrl}`, "big", sha256),
     coldPath(raw, RAW),
   );
   await rig.compare("cold `path`, 200 MiB from gzip", "0.7 / 1.0", inflating, coldPath(gzip, GZIP));
@@ -56,16 +49,10 @@ export async function speed(rig: Rig): Promise<void> {
     inflating,
     coldPath(zstd, /\.zst$/),
   );
-  rig.write(
-    "library.ts",
-    `import { resolve } from "${PROJECT}/lib/mod.ts";\nconsole.log(await resolve("${sha256}"));\n`,
-  );
-  const bun = execFileSync("npx", ["-y", "bun@1.5.0", "-p", "process.execPath"]).toString().trim();
+  const library = libraryPath(rig);
   await rig.compare("cold `resolve()` of the library, from gzip", "", inflating, (conta) => ({
     ...coldPath(gzip, GZIP)(conta),
-    command: `CONTA_INDEX=${gzip} ${
-      conta === EXECUTABLE ? bun : `${Deno.execPath()} run -A`
-    } library.ts`,
+    command: `CONTA_INDEX=${gzip} ${library(conta)} ${sha256}`,
   }));
   await rig.compare("cold `path`, 200 MiB at 20 MB/s a connection", "0.5 / 0.6", {
     command:
@@ -111,13 +98,11 @@ export async function speed(rig: Rig): Promise<void> {
     check: `[ $(uniq stdout) = ${rig.cache}/${sha1} ]`,
   });
   await rig.compare("warm `path`", "0.15 / 0.75", importing, warmPath);
-  // As in a compiled program, Deno then has no sources to check before it starts.
-  const bundled = [Deno.execPath(), ...bundleForDeno(rig.path("bundle"))].join(" ");
   await rig.compare(
-    "warm `path`, Deno on the bundled graph",
+    "warm `path`, Deno without its flag",
     "",
     importing,
-    (conta) => warmPath(conta === EXECUTABLE ? conta : bundled),
+    (conta) => warmPath(conta === EXECUTABLE ? conta : FROM_SOURCE.join(" ")),
   );
   const copying = (command: string): Contestant => ({
     command: `${command} > file`,

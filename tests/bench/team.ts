@@ -4,6 +4,7 @@ import { GIT_ENV } from "../support/projects.ts";
 import { startSeaweed, WRITER } from "../support/servers.ts";
 import {
   type Contestant,
+  csv,
   EXECUTABLE,
   isWanted,
   MIB,
@@ -44,6 +45,13 @@ export async function team(rig: Rig): Promise<void> {
   await rig.sh("rm -r data");
   rig.write("data/noise", noise(400 * MIB, "noise"));
   await againstLfs(rig, "400 MiB of noise", "", 3);
+  await rig.sh("rm -r data");
+  rig.write("data/table.csv", csv(400 * MIB));
+  await againstLfs(rig, "400 MiB of text", "", 3);
+  await rig.sh("rm -r data; mkdir data");
+  rig.write("part", models(128 * MIB));
+  await rig.sh("for i in {1..16}; do cat part; done > data/huge");
+  await againstLfs(rig, "one file of 2 GiB", "", 1);
 }
 
 /** A repository `name` with the data in it, old enough for git and conta to trust what they hash. */

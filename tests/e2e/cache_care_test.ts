@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { utimesSync } from "node:fs";
+import { CANONICAL_TIMESTAMP } from "../../lib/formats/objects/tar_header.ts";
 import { blob, entry } from "../support/blobs.ts";
 import { e2e } from "../support/world.ts";
 
@@ -73,6 +74,13 @@ e2e(
     assert.deepEqual(w.files("cache").filter((path) => !path.includes("receipts")), theirs.sort());
   },
 );
+
+e2e("an object that another machine has staged and dated is not taken for abandoned", async (w) => {
+  const name = `cache/conta.d/tmp/.conta-c047a000${crypto.randomUUID().slice(8)}.part`;
+  utimesSync(w.write(name, "about to be renamed"), CANONICAL_TIMESTAMP, CANONICAL_TIMESTAMP);
+  await w.ok("cache prune --max-size 0");
+  assert.ok(w.exists(name));
+});
 
 e2e(
   "files named like commits, and an index-1.json that is no index, are never removed",

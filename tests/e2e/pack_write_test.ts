@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { createPublicKey, verify } from "node:crypto";
+import { utimesSync } from "node:fs";
 import * as fc from "fast-check";
 import { noise, sha256 } from "../support/blobs.ts";
 import {
@@ -11,7 +12,7 @@ import {
   push,
   WRITER,
 } from "../support/vaults.ts";
-import { e2e, killedAt } from "../support/world.ts";
+import { e2e, killedAt, settle } from "../support/world.ts";
 
 const FILES = [["z-secret-name", "secret-content ".repeat(50)], ["b/y", noise(300, "y")], [
   "b/c/x.json",
@@ -33,6 +34,29 @@ e2e("keygen writes a private key file, never over another", async (w) => {
   await w.fails("pack keygen key", 1, /exists/);
   assert.deepEqual([w.text("key"), w.temporaries()], [key, []]);
 });
+
+e2e(
+  "a push reads only what changed, even if that kept its size and mtime",
+  async (w) => {
+    await makeKey(w);
+    for (const name of ["kept", "edited"]) w.write(`data/secret-${name}`, `as ${name}`);
+    await settle();
+    const command = `pack push ${WRITER} vault data`;
+    await w.ok(command);
+    const { mtime } = w.stat("data/secret-edited");
+    utimesSync(w.write("data/secret-edited", "AS EDITED"), mtime, mtime);
+    const under = ["strace", "-f", "-o", "calls", "-e", "trace=/^open"];
+    assert.match((await w.ok(command, { under })).err, /committed 1 change/);
+    assert.deepEqual([...new Set(w.text("calls").match(/secret-\w+/g))], ["secret-edited"]);
+    assert.equal((await w.ok(`pack cat ${WRITER} vault secret-edited`)).out, "AS EDITED");
+
+    const stamps = `cache/${w.files("cache").find((path) => path.endsWith(".stamps"))}`;
+    assert.ok(!w.read(stamps).includes("secret"));
+    w.write(stamps, "damaged");
+    assert.match((await w.ok(command)).err, /nothing has changed/);
+  },
+  ["strace"],
+);
 
 e2e(
   "push writes packs in the spec's form, which unzip accepts and the host cannot read",

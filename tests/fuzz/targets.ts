@@ -17,6 +17,7 @@ import { parseRegistry } from "../../lib/project/import/pooch.ts";
 import { PinDocument } from "../../lib/project/pin_document.ts";
 import { parsePins } from "../../lib/project/pin_list.ts";
 import { withFolders } from "../../lib/project/settings_edit.ts";
+import { parsePage } from "../../lib/stores/s3_listing.ts";
 import { type ByteStream, collect } from "../../lib/streams/bytes.ts";
 import { ZSTD } from "../../lib/streams/codecs.ts";
 import { sha256 } from "../support/blobs.ts";
@@ -144,6 +145,13 @@ export const TARGETS: Record<string, Target> = {
         return Promise.resolve(input.subarray(start, end));
       });
     },
+  },
+  listing: {
+    seeds: texts(
+      "<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>t</NextContinuationToken>" +
+        "<Contents><Key>o/a&amp;&#98;</Key><Size>12</Size></Contents></ListBucketResult>",
+    ),
+    parse: (input) => parsePage(input.toString(), "o/"),
   },
   netrc: {
     seeds: texts(
