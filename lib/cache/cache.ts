@@ -121,7 +121,8 @@ export class Cache {
   writeRecord(area: Area, name: string, text: string): void {
     ignoring(UNWRITABLE, () => {
       const path = join(this.prepare(area).folder, name);
-      removeFile(path);
+      // Never written in place, since in a shared cache it could be another user's link.
+      if (nodeFs().existsSync(path)) removeFile(path);
       nodeFs().writeFileSync(path, text, { flag: "wx" });
     });
   }

@@ -109,7 +109,7 @@ function held(path: string, scope: DisposableStack, keepFile = false): Lock {
     scope.use(markTemporary(path));
     scope.defer(() => removeIfPossible(path));
   }
-  let lastBeat = 0;
+  let lastBeat = Date.now();
   return {
     beat() {
       if (Date.now() - lastBeat < BEAT_MS) return;

@@ -6,21 +6,48 @@ import { statIfAny } from "../disk/open_file.ts";
 import { canonicalName } from "./names.ts";
 import { parsePinLine } from "./pin_line.ts";
 
-export function git(folder: string, args: readonly string[], input?: string): Buffer {
+/** Loaded on demand, since most runs of `status` never call git. */
+function childProcess(): typeof import("node:child_process") {
+  return process.getBuiltinModule("node:child_process");
+}
+
+function optionsFor(folder: string): { cwd: string; env: typeof process.env; maxBuffer: number } {
   // In a linked worktree a hook is given GIT_DIR alone, which makes any folder the top of the tree.
   // Leaving it out of `env` is not enough: Deno's `spawnSync` adds this process's variables.
   if (!process.env.GIT_WORK_TREE) delete process.env.GIT_DIR;
-  // Loaded here, since most runs of `status` never call git.
-  const { spawnSync } = process.getBuiltinModule("node:child_process");
-  const { status, stdout, stderr, error } = spawnSync("git", args, {
-    cwd: folder,
-    env: process.env,
-    input,
-    maxBuffer: Infinity,
-  });
+  return { cwd: folder, env: process.env, maxBuffer: Infinity };
+}
+
+function failureOf(args: readonly string[], stderr: string): GitError {
+  return new GitError(`git ${args[0]} failed: ${stderr.trim()}`);
+}
+
+export function git(folder: string, args: readonly string[]): Buffer {
+  const { status, stdout, stderr, error } = childProcess().spawnSync(
+    "git",
+    args,
+    optionsFor(folder),
+  );
   if (error) throw new ContaError(`this needs git, which did not start: ${causeOf(error)}`);
   if (status === 0) return stdout;
-  throw new GitError(`git ${args[0]} failed: ${stderr.toString().trim()}`);
+  throw failureOf(args, stderr.toString());
+}
+
+/** Deno's `spawnSync` writes all the input before it reads, and so hangs once both pipes are full. */
+export function gitWithInput(
+  folder: string,
+  args: readonly string[],
+  input: string,
+): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const options = { ...optionsFor(folder), encoding: "buffer" } as const;
+    const { stdin } = childProcess().execFile("git", args, options, (error, stdout, stderr) => {
+      if (error) reject(failureOf(args, stderr.toString() || causeOf(error)));
+      else resolve(stdout);
+    });
+    // If git stops reading, its exit status tells why.
+    stdin?.on("error", () => {}).end(input);
+  });
 }
 
 export class GitError extends ContaError {}

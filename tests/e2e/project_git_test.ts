@@ -239,3 +239,14 @@ e2e("import pooch pins a registry by URL, and checks the other hashes by downloa
     "/data/\n",
   ]);
 });
+
+e2e("import lfs takes more pointers than git's pipes hold", async (w) => {
+  const count = 4000;
+  for (let at = 0; at < count; at++) w.write(`many/data/${at}`, "the same in each");
+  const many = new Clone(w, "many");
+  await many.sh(
+    "git init -q; git lfs install --local; git lfs track 'data/**'; git add -A; conta import lfs",
+  );
+  assert.equal((await many.pinned()).length, count);
+  assert.equal((await many.sh("git ls-files data")).out, "");
+}, ["git-lfs"]);

@@ -13,7 +13,7 @@ import { hashOfFile } from "../../formats/objects/hash.ts";
 import type { CachedObject } from "../../formats/objects/store.ts";
 import { SecretGuard } from "../../worktree/secrets.ts";
 import type { Edit } from "../edit.ts";
-import { git, gitIfAny, gitNames, requireGit } from "../git.ts";
+import { gitIfAny, gitNames, gitWithInput, requireGit } from "../git.ts";
 import { projectNameProblem } from "../names.ts";
 import type { Project } from "../project.ts";
 import { foldersOfTheirOwn } from "./grouping.ts";
@@ -41,7 +41,7 @@ export async function importLfs(
 ): Promise<number> {
   const { project, services } = edit;
   requireGit(project.root);
-  const files = lfsFiles(project.root);
+  const files = await lfsFiles(project.root);
   const guard = new SecretGuard(allowSecrets);
   for (const { name } of files) {
     const stats = lstatIfAny(project.path(name));
@@ -80,7 +80,8 @@ export async function importLfs(
   if (names.length > 0) {
     edit.addFolders(foldersOfTheirOwn(edit, names));
     await edit.save();
-    git(project.root, ["update-index", "--force-remove", "-z", "--stdin"], names.join("\0"));
+    const untrack = ["update-index", "--force-remove", "-z", "--stdin"];
+    await gitWithInput(project.root, untrack, names.join("\0"));
   }
   await dropAttributes(project);
   if (names.length === 0) services.reporter.note("git tracks no LFS file here");
@@ -107,7 +108,7 @@ async function admitFrom(
 }
 
 /** Those in git's index that have the LFS filter and are pointers. */
-function lfsFiles(root: string): LfsFile[] {
+async function lfsFiles(root: string): Promise<LfsFile[]> {
   const entries = gitNames(root, ["ls-files", "--stage", "-z", "--", ":(attr:filter=lfs)"]).flatMap(
     (line) => {
       const [, mode, id, stage, name] = /^(\d+) (\w+) (\d)\t(.*)$/s.exec(line) ?? [];
@@ -119,13 +120,14 @@ function lfsFiles(root: string): LfsFile[] {
         : [];
     },
   );
-  const ids = (some: readonly { id: string }[]): string => some.map(({ id }) => `${id}\n`).join("");
-  const sizes = git(root, ["cat-file", "--batch-check=%(objectsize)"], ids(entries)).toString()
-    .split("\n").map(Number);
+  const catFile = (mode: string, some: readonly { id: string }[]): Promise<Buffer> =>
+    gitWithInput(root, ["cat-file", mode], some.map(({ id }) => `${id}\n`).join(""));
+  const sizes = (await catFile("--batch-check=%(objectsize)", entries)).toString().split("\n")
+    .map(Number);
   const small = entries.map((entry, at) => ({ ...entry, size: sizes[at] })).filter(({ size }) =>
     size < POINTER_LIMIT
   );
-  const output = git(root, ["cat-file", "--batch=-"], ids(small));
+  const output = await catFile("--batch=-", small);
   let position = 0;
   return small.flatMap(({ name, executable, size }) => {
     // Each blob stands between "-\n" and "\n".
