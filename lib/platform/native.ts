@@ -48,6 +48,8 @@ export function nodeFs(): typeof import("node:fs") {
   return process.getBuiltinModule("node:fs");
 }
 
+const KINDS = ["isFile", "isDirectory", "isSymlink", "isFifo", "isSocket"] as const;
+
 class DenoStats implements Stats {
   readonly size: number;
   readonly dev: number;
@@ -57,8 +59,11 @@ class DenoStats implements Stats {
   readonly gid: number;
   readonly mtimeMs: number;
   readonly ctimeMs: number;
+  readonly #kind: typeof KINDS[number] | undefined;
 
-  constructor(private readonly info: Deno.FileInfo) {
+  /** `info` is not kept: with its four dates, thousands of them would busy the collector. */
+  constructor(info: Deno.FileInfo) {
+    this.#kind = KINDS.find((kind) => info[kind]);
     this.size = info.size;
     this.dev = info.dev;
     this.ino = info.ino ?? 0;
@@ -70,19 +75,19 @@ class DenoStats implements Stats {
   }
 
   isFile(): boolean {
-    return this.info.isFile;
+    return this.#kind === "isFile";
   }
   isDirectory(): boolean {
-    return this.info.isDirectory;
+    return this.#kind === "isDirectory";
   }
   isSymbolicLink(): boolean {
-    return this.info.isSymlink;
+    return this.#kind === "isSymlink";
   }
   isFIFO(): boolean {
-    return this.info.isFifo ?? false;
+    return this.#kind === "isFifo";
   }
   isSocket(): boolean {
-    return this.info.isSocket ?? false;
+    return this.#kind === "isSocket";
   }
 }
 
