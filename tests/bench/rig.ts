@@ -17,6 +17,13 @@ export const ROUNDS = Number(Deno.env.get("BENCH_ROUNDS") ?? 11);
 const ONLY = new RegExp(Deno.env.get("BENCH_ONLY") ?? "");
 
 /**
+ * A virtual machine may give its free memory back to the host. Whoever first writes to that again
+ * waits for the host, so this does, and not one contestant or another by chance.
+ */
+const TOUCH_MEMORY =
+  "dd if=/dev/zero of=/dev/shm/conta-$$ bs=1M count=1200 status=none; rm /dev/shm/conta-$$";
+
+/**
  * The two real models of the conformance data, repeated. Each copy has another number added to its
  * bytes, so that it compresses as it would alone, and zstd sees no repeat.
  */
@@ -113,7 +120,7 @@ export class Rig extends World {
   async time(
     { command, prepare = "", check = "", fetches, repeat = 1 }: Contestant,
   ): Promise<number> {
-    await this.sh(`${prepare}\nsync`);
+    await this.sh(`${prepare}\nsync\n${TOUCH_MEMORY}`);
     this.served();
     const { out } = await this.sh(
       `start=$EPOCHREALTIME; for ((i = 0; i < ${repeat}; i++)); do ${command}; done > stdout
