@@ -2,7 +2,7 @@ import { codeOf, messageOf } from "../base/errors.ts";
 import { VERSION } from "../base/version.ts";
 import { runtime } from "../platform/load.ts";
 import type { Route, StreamedBody } from "../platform/runtime.ts";
-import type { ByteStream } from "../streams/bytes.ts";
+import { type ByteStream, streamOf } from "../streams/bytes.ts";
 import { type CertificateSettings, readCertificates } from "./certificates.ts";
 import { contentLength } from "./headers.ts";
 import { bypassesProxy } from "./proxy.ts";
@@ -83,20 +83,17 @@ export function httpTransport(settings: HttpSettings): Transport {
         `silent or slower than 1 KiB/s for ${timeoutSeconds} s (CONTA_TIMEOUT) ${after}`;
       return new SourceError(url, received > 0 ? "stalled" : "silent", reason, response);
     };
-    const chunks = new ReadableStream<Uint8Array>({
-      async pull(stream) {
-        if (!read) return stream.close();
-        const chunk = await watchdog.during(read).catch(() => Promise.reject(brokenOff()));
-        // An abort can look like a clean end.
-        if (controller.signal.aborted) throw brokenOff();
-        finished = !chunk;
-        if (!chunk) return stream.close();
-        received += chunk.length;
-        watchdog.credit(chunk.length);
-        stream.enqueue(chunk);
-      },
-      cancel: close,
-    }, { highWaterMark: 0 });
+    const chunks = streamOf(async () => {
+      if (!read) return {};
+      const chunk = await watchdog.during(read).catch(() => Promise.reject(brokenOff()));
+      // An abort can look like a clean end.
+      if (controller.signal.aborted) throw brokenOff();
+      finished = !chunk;
+      if (!chunk) return {};
+      received += chunk.length;
+      watchdog.credit(chunk.length);
+      return { value: chunk };
+    }, close);
     return {
       status: response.status,
       headers: response.headers,

@@ -1,5 +1,6 @@
 // The ways by which an object enters the cache. Each stages it, hashes it and only then names it.
 import { existsSync } from "node:fs";
+import { join } from "node:path";
 import type { Cache } from "../../cache/cache.ts";
 import { removeIfPossible } from "../../disk/cleanup.ts";
 import { fingerprint, lstatIfAny } from "../../disk/open_file.ts";
@@ -27,8 +28,7 @@ export async function admitFile(
   const existing = await lookUpObject(cache, hash);
   if (existing) return existing;
 
-  cache.prepare("objects");
-  const path = cache.path("objects", hash);
+  const path = join(cache.prepare("objects").folder, hash);
   writing(staged.destination, () => normalise(staged.path, staged.stat(), mode, storeOwner(cache)));
   if (existsSync(path) && lstatIfAny(path)?.isDirectory()) removeIfPossible(path);
   await staged.publish(path);
@@ -50,8 +50,7 @@ export async function admitFolder(
   const existing = await lookUpObject(cache, hash);
   if (existing) return existing;
 
-  cache.prepare("objects");
-  const path = cache.path("objects", hash);
+  const path = join(cache.prepare("objects").folder, hash);
   await rememberExecutables(cache, path, writer.executables);
   staged.publish(path);
   return { hash, path, kind: "directory", executable: false };
