@@ -5,12 +5,11 @@ import { filesAtOnce } from "../disk/limits.ts";
 import { lstatIfAny } from "../disk/open_file.ts";
 import type { CachedObject } from "../formats/objects/store.ts";
 import type { UrlSettings } from "../formats/urls/job.ts";
-import type { WorktreeOptions } from "../worktree/worktree.ts";
 import type { Indexes } from "./indexes.ts";
 import { type Form, LocalCopies, type LocalSettings } from "./local_copies.ts";
 import type { MissContext } from "./miss.ts";
 import type { Origins } from "./origins.ts";
-import type { Ledger, Outputs } from "./outputs.ts";
+import type { Ledger, OutputOptions, Outputs } from "./outputs.ts";
 import { type BlobReference, formatReference, type Reference } from "./reference.ts";
 
 export interface ClientSettings extends LocalSettings, UrlSettings {
@@ -62,7 +61,7 @@ export class Client {
   }
 
   /** For putting what this finds at paths of the user's. */
-  async outputs(options: WorktreeOptions, ledger?: Ledger): Promise<Outputs> {
+  async outputs(options: OutputOptions, ledger?: Ledger): Promise<Outputs> {
     const loaded = await import("./outputs.ts");
     return new loaded.Outputs(
       this,

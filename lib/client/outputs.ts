@@ -16,7 +16,8 @@ import { folderHash } from "../formats/objects/local_tree.ts";
 import { type CachedObject, openObject } from "../formats/objects/store.ts";
 import type { Digests } from "../streams/digests.ts";
 import { WouldLoseWorkError } from "../worktree/errors.ts";
-import type { RawName } from "../worktree/raw_names.ts";
+import { reservedProblem } from "../worktree/names.ts";
+import { quoteRaw, rawBytes, type RawName } from "../worktree/raw_names.ts";
 import {
   type Evidence,
   type FileOccupant,
@@ -41,6 +42,11 @@ export interface Ledger extends Pick<Evidence, "digestsOf" | "isUnchanged"> {
 /** A "linked" path is right, but an edit to it would reach the cache, so it has to become a copy. */
 export type Standing = "right" | "linked" | "missing" | "different";
 
+export interface OutputOptions extends WorktreeOptions {
+  /** The references come from a pin list, which may be a stranger's, and were not typed by the user. */
+  isFromList?: boolean;
+}
+
 export class Outputs {
   readonly worktree: Worktree;
 
@@ -48,7 +54,7 @@ export class Outputs {
     private readonly supply: Supply,
     private readonly cache: Cache,
     private readonly searchPaths: readonly string[],
-    options: WorktreeOptions,
+    private readonly options: OutputOptions,
     private readonly ledger: Ledger = ledgerOf(cache.receipts),
   ) {
     this.worktree = new Worktree({
@@ -88,7 +94,8 @@ export class Outputs {
     if (object?.kind === "directory") {
       let executables: readonly RawName[] = [];
       const fill = async (staged: StagedTree): Promise<void> => {
-        executables = await copyTree(this.cache, object, staged);
+        const check = this.options.isFromList ? refuseReservedName : undefined;
+        executables = await copyTree(this.cache, object, staged, check);
       };
       if (!await this.worktree.writeFolder(resolve(path), fill)) throw new WouldLoseWorkError(name);
       return await rememberExecutables(this.cache, path, executables);
@@ -152,6 +159,14 @@ export class Outputs {
       `${quote(path)} holds the working directory or the cache: name a folder of its own`,
     );
   }
+}
+
+function refuseReservedName(path: RawName): void {
+  const problem = reservedProblem(rawBytes(path).toString());
+  if (!problem) return;
+  throw new ContaError(
+    `the pinned folder holds ${quoteRaw(path)}, which ${problem}: pin it again without that`,
+  );
 }
 
 function ledgerOf(receipts: Receipts): Ledger {

@@ -5,7 +5,7 @@ import { firstFew, quote } from "../base/text.ts";
 import { isWindows } from "../platform/mod.ts";
 import {
   escapeProblem,
-  isGitFolderName,
+  reservedProblem,
   systemProblem,
   windowsProblem,
 } from "../worktree/names.ts";
@@ -27,12 +27,11 @@ export function pinNameProblem(name: string): string | undefined {
   const slashed = name.replaceAll("\\", "/");
   const escape = escapeProblem(name) ?? (slashed.split("/").includes("..") ? "parent" : undefined);
   if (escape) return ESCAPES[escape];
-  if (slashed.split("/").some(isGitFolderName)) return 'has a ".git" part';
-  return systemProblem(name);
+  return reservedProblem(name) ?? systemProblem(name);
 }
 
 export function projectNameProblem(name: string): string | undefined {
-  const isOwn = /^(\.conta(\/|$)|conta\.(toml|sha256)$)/i.test(canonicalName(name));
+  const isOwn = /^conta\.(toml|sha256)$/i.test(canonicalName(name));
   return pinNameProblem(name) ?? (isOwn ? "is one of the project's own files" : undefined);
 }
 

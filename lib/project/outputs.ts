@@ -11,7 +11,11 @@ export function projectOutputs(
   force: boolean,
 ): Promise<Outputs> {
   const nameOf = (path: string): string => withSlashes(path.slice(project.path("x").length - 1));
-  return client.outputs({ root: project.root, force: force ? "everything" : undefined }, {
+  return client.outputs({
+    root: project.root,
+    force: force ? "everything" : undefined,
+    isFromList: true,
+  }, {
     digestsOf: (file) => copy.stamps.digestsOf(nameOf(file.path), file),
     isUnchanged({ path, digests }) {
       const held = copy.held.get(nameOf(path));

@@ -15,6 +15,17 @@ export function isSafeName(name: string): boolean {
   return !/[/\\]/.test(name) && escapeProblem(name) === undefined;
 }
 
+/** Why no pin may write to `path`: git or conta would take what is there for its own, and obey it. */
+export function reservedProblem(path: string): string | undefined {
+  const parts = path.split(/[/\\]/);
+  if (parts.some(isGitFolderName)) return 'has a ".git" part';
+  if (parts.some(isStateFolderName)) return 'has a ".conta" part';
+}
+
+export function isStateFolderName(name: string): boolean {
+  return /^\.conta[. ]*(:.*)?$/is.test(name.replace(/\p{Cf}/gu, ""));
+}
+
 /** Other spellings name the same folder on macOS, FAT and NTFS. */
 export function isGitFolderName(name: string): boolean {
   return /^(\.git|git~1)[. ]*(:.*)?$/is.test(name.replace(/\p{Cf}/gu, ""));

@@ -1,3 +1,4 @@
+import { looksLikeReference } from "../../client/reference.ts";
 import type { Invocation } from "../command.ts";
 import { namesAFile, refuseFolder, writeStream } from "../output.ts";
 import { referencesOf } from "../project_access.ts";
@@ -12,6 +13,9 @@ export async function get(call: Invocation): Promise<void> {
   }
   if (reference.kind !== "object") refuseFolder(output);
   // A file is replaced, as `-o` does everywhere, but a folder only if nothing is lost.
-  const outputs = await client.outputs({ force: call.flag("force") ? "everything" : "files" });
+  const outputs = await client.outputs({
+    force: call.flag("force") ? "everything" : "files",
+    isFromList: !looksLikeReference(call.operands[0]),
+  });
   await outputs.put(reference, output);
 }

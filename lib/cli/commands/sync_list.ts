@@ -41,6 +41,7 @@ export async function syncList(call: Invocation, list: string): Promise<void> {
 
   const outputs = await call.client().outputs({
     root,
+    isFromList: true,
     force: flag("force") ? "everything" : undefined,
   });
   const jobs = filesAtOnce(4 * call.config().jobs);
