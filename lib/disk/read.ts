@@ -1,7 +1,8 @@
 import { causeOf, codeOf, ContaError } from "../base/errors.ts";
-import { quote } from "../base/text.ts";
+import { formatSize, quote } from "../base/text.ts";
 import { nodeFs } from "../platform/native.ts";
 import { free } from "../streams/bytes.ts";
+import { lstatIfAny } from "./open_file.ts";
 
 /** UTF-8 text with its BOM, if any, so that a file edited in place keeps it. */
 export function decodeText(bytes: Uint8Array, name: string): string {
@@ -29,4 +30,35 @@ export function readTextIfAny(path: string): string | undefined {
   const text = decodeText(bytes, path);
   free(bytes);
   return text;
+}
+
+/**
+ * One of conta's own files, in a folder that a commit or an archive fills. As a link it could lead to
+ * any file of the user's, which conta would then rewrite, or to a device that never ends.
+ */
+export function readOwnText(path: string, limit: number): string | undefined {
+  requireOwnFile(path, limit);
+  return readTextIfAny(path);
+}
+
+/** Passes if nothing is there. */
+export function requireOwnFile(path: string, limit: number): void {
+  const stats = lstatIfAny(path);
+  if (!stats) return;
+  if (stats.isFile()) return requireSize(path, stats.size, limit);
+  const what = stats.isSymbolicLink() ? "a link" : "not a regular file";
+  throw new ContaError(
+    `${
+      quote(path)
+    } is ${what}, and conta's own files must be regular files: remove it, or put one there`,
+  );
+}
+
+export function requireSize(name: string, size: number, limit: number): void {
+  if (size <= limit) return;
+  throw new ContaError(
+    `${quote(name)} is over its limit of ${
+      formatSize(limit)
+    }: check what it holds, and make it smaller`,
+  );
 }

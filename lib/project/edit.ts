@@ -1,12 +1,12 @@
 import { ContaError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import type { Services } from "../cache/services.ts";
-import { readTextIfAny } from "../disk/read.ts";
 import { replaceFiles } from "../disk/replace.ts";
 import type { CachedObject } from "../formats/objects/store.ts";
 import { LIST_FILE, SETTINGS_FILE } from "./find.ts";
 import { GITIGNORE, withIgnored } from "./gitignore.ts";
 import { foldersAbove, within } from "./names.ts";
+import { ownFileChange, readOwnFile } from "./own_files.ts";
 import type { PinDocument } from "./pin_document.ts";
 import type { Project } from "./project.ts";
 import { withFolders } from "./settings_edit.ts";
@@ -50,7 +50,7 @@ export class Edit implements Workspace, Disposable {
   }
 
   editGitignore(change: (text: string) => string): void {
-    const before = this.#gitignore?.before ?? readTextIfAny(this.project.path(GITIGNORE)) ?? "";
+    const before = this.#gitignore?.before ?? readOwnFile(this.project.root, GITIGNORE) ?? "";
     this.#gitignore = { before, after: change(this.#gitignore?.after ?? before) };
   }
 
@@ -88,9 +88,9 @@ export class Edit implements Workspace, Disposable {
     );
     const { before = "", after = "" } = this.#gitignore ?? {};
     await replaceFiles([
-      [project.ownFile(SETTINGS_FILE), project.settingsText],
-      ...before === after ? [] : [[project.ownFile(GITIGNORE), after] as const],
-      [project.ownFile(LIST_FILE), list.format()],
+      ownFileChange(project.root, SETTINGS_FILE, project.settingsText),
+      ...before === after ? [] : [ownFileChange(project.root, GITIGNORE, after)],
+      ownFileChange(project.root, LIST_FILE, list.format()),
       ...copy.changes(),
     ]);
     await copy.stamps.save((name) => list.pins.has(name));

@@ -1,9 +1,10 @@
 // What a project asks of git. It works without git too.
-import { dirname, join } from "node:path";
 import { causeOf, ContaError, ignoring } from "../base/errors.ts";
 import type { Reference } from "../client/reference.ts";
-import { statIfAny } from "../disk/open_file.ts";
+import { requireSize } from "../disk/read.ts";
+import { findGitTop } from "./find.ts";
 import { canonicalName } from "./names.ts";
+import { LIMITS, type OwnFile } from "./own_files.ts";
 import { parsePinLine } from "./pin_line.ts";
 
 /** Loaded on demand, since most runs of `status` never call git. */
@@ -11,11 +12,25 @@ function childProcess(): typeof import("node:child_process") {
   return process.getBuiltinModule("node:child_process");
 }
 
+/** A hook inherits these from whatever ran git, and they change what conta's own arguments mean. */
+const PATHSPEC_MODES = ["LITERAL", "GLOB", "NOGLOB", "ICASE"].map((mode) =>
+  `GIT_${mode}_PATHSPECS`
+);
+
 function optionsFor(folder: string): { cwd: string; env: typeof process.env; maxBuffer: number } {
   // In a linked worktree a hook is given GIT_DIR alone, which makes any folder the top of the tree.
   // Leaving it out of `env` is not enough: Deno's `spawnSync` adds this process's variables.
   if (!process.env.GIT_WORK_TREE) delete process.env.GIT_DIR;
+  for (const name of PATHSPEC_MODES) delete process.env[name];
   return { cwd: folder, env: process.env, maxBuffer: Infinity };
+}
+
+/**
+ * A commit can make a project's folder look like a bare repository, whose config git would obey.
+ * "." is where git itself has started a hook, which may really be one.
+ */
+function guarded(folder: string, args: readonly string[]): string[] {
+  return [...folder === "." ? [] : ["-c", "safe.bareRepository=explicit"], ...args];
 }
 
 function failureOf(args: readonly string[], stderr: string): GitError {
@@ -25,7 +40,7 @@ function failureOf(args: readonly string[], stderr: string): GitError {
 export function git(folder: string, args: readonly string[]): Buffer {
   const { status, stdout, stderr, error } = childProcess().spawnSync(
     "git",
-    args,
+    guarded(folder, args),
     optionsFor(folder),
   );
   if (error) throw new ContaError(`this needs git, which did not start: ${causeOf(error)}`);
@@ -41,10 +56,15 @@ export function gitWithInput(
 ): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const options = { ...optionsFor(folder), encoding: "buffer" } as const;
-    const { stdin } = childProcess().execFile("git", args, options, (error, stdout, stderr) => {
-      if (error) reject(failureOf(args, stderr.toString() || causeOf(error)));
-      else resolve(stdout);
-    });
+    const { stdin } = childProcess().execFile(
+      "git",
+      guarded(folder, args),
+      options,
+      (error, stdout, stderr) => {
+        if (error) reject(failureOf(args, stderr.toString() || causeOf(error)));
+        else resolve(stdout);
+      },
+    );
     // If git stops reading, its exit status tells why.
     stdin?.on("error", () => {}).end(input);
   });
@@ -62,8 +82,7 @@ export function gitNames(folder: string, args: readonly string[]): string[] {
 }
 
 export function isInGit(folder: string): boolean {
-  if (statIfAny(join(folder, ".git"))) return true;
-  return dirname(folder) !== folder && isInGit(dirname(folder));
+  return findGitTop(folder) !== undefined;
 }
 
 export function requireGit(folder: string): void {
@@ -75,6 +94,20 @@ export function requireGit(folder: string): void {
 /** The files and submodules below `root` that git tracks. */
 export function trackedFiles(root: string): Set<string> {
   return new Set(isInGit(root) ? gitNames(root, ["ls-files", "-z"]) : []);
+}
+
+/** One of a project's files as `commit` has it, or the index if that is "". `prefix` leads to it from `folder`. */
+export function ownFileIn(
+  folder: string,
+  commit: string,
+  name: OwnFile,
+  prefix = "./",
+): string | undefined {
+  const object = `${commit}:${prefix}${name}`;
+  const size = gitIfAny(folder, "cat-file", "-s", object);
+  if (size === undefined) return undefined;
+  requireSize(object, Number(size), LIMITS[name]);
+  return gitIfAny(folder, "cat-file", "blob", object);
 }
 
 /** The objects that the commits in `range` newly pin in the list at `path`, each with its name. */

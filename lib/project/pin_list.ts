@@ -4,12 +4,16 @@ import { ContaError, messageOf } from "../base/errors.ts";
 import { Findings } from "../base/findings.ts";
 import { newlineOf, printable, quote } from "../base/text.ts";
 import { matches, parseReference } from "../client/reference.ts";
+import { statIfAny } from "../disk/open_file.ts";
+import { readTextIfAny, requireSize } from "../disk/read.ts";
 import {
   appendDescriptions,
   parseDescriptions,
   withHashes,
 } from "../formats/index/descriptions.ts";
 import type { Digests } from "../streams/digests.ts";
+import { LIST_FILE } from "./find.ts";
+import { LIMITS } from "./own_files.ts";
 import { formatPinLine, withoutSlips } from "./pin_line.ts";
 import {
   AFTER_LINE_END,
@@ -19,6 +23,16 @@ import {
   parsePinLines,
   type Pin,
 } from "./pin_text.ts";
+
+/** A list that is no project's may be a link or a pipe, but not a link to a device that never ends. */
+export function readPinList(path: string): string | undefined {
+  const stats = statIfAny(path);
+  if (stats && !stats.isFile() && !stats.isFIFO() && !stats.isSocket()) {
+    throw new ContaError(`${quote(path)} is not a regular file: name a pin list`);
+  }
+  requireSize(path, stats?.size ?? 0, LIMITS[LIST_FILE]);
+  return readTextIfAny(path);
+}
 
 export function parsePins(text: string, file: string): Pin[] {
   if (!isJson(text)) return parsePinLines(text, file);

@@ -1,12 +1,12 @@
 import { isAbsolute, join, resolve } from "node:path";
 import { ContaError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
-import { isInside, relativeName, withoutLinks } from "../disk/paths.ts";
-import { readTextIfAny } from "../disk/read.ts";
+import { relativeName, withoutLinks } from "../disk/paths.ts";
 import { isWindows } from "../platform/mod.ts";
 import { escapeProblem } from "../worktree/names.ts";
 import { LIST_FILE, SETTINGS_FILE } from "./find.ts";
 import { foldersAbove, projectNameProblem, within } from "./names.ts";
+import { readOwnFile } from "./own_files.ts";
 import { PinDocument } from "./pin_document.ts";
 import { parseSettings, type ProjectSettings } from "./settings.ts";
 import { NEW_SETTINGS } from "./settings_edit.ts";
@@ -22,12 +22,12 @@ export class Project {
 
   /** A folder that has no conta.toml yet gets one when something is first saved. */
   static open(root: string): Project {
-    return new Project(root, readTextIfAny(join(root, SETTINGS_FILE)) ?? NEW_SETTINGS);
+    return new Project(root, readOwnFile(root, SETTINGS_FILE) ?? NEW_SETTINGS);
   }
 
   /** Call once the project is locked, since another command may have changed it until then. */
   reload(): void {
-    this.editSettings(readTextIfAny(this.path(SETTINGS_FILE)) ?? this.settingsText);
+    this.editSettings(readOwnFile(this.root, SETTINGS_FILE) ?? this.settingsText);
   }
 
   editSettings(text: string): void {
@@ -35,7 +35,7 @@ export class Project {
   }
 
   readList(): PinDocument {
-    return PinDocument.parse(readTextIfAny(this.path(LIST_FILE)) ?? "");
+    return PinDocument.parse(readOwnFile(this.root, LIST_FILE) ?? "");
   }
 
   /** The URL that the list gives for this content. */
@@ -54,12 +54,6 @@ export class Project {
     return isWindows || name === "" || this.root === "/"
       ? join(this.root, name)
       : `${this.root}/${name}`;
-  }
-
-  /** The path of a file that conta rewrites. A commit could make it a link to any file of the user's. */
-  ownFile(name: string): string {
-    if (isInside(this.path(name), this.root)) return this.path(name);
-    throw new ContaError(`${quote(name)} is a link that leaves the project: make it a file`);
   }
 
   /** The name of a path as the user typed it. The root is "". */

@@ -1,16 +1,17 @@
 // What a walk for publishing leaves out.
-import { existsSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import ignoreRules from "ignore";
 import { FOLDER_LOCK } from "../disk/lock.ts";
 import { relativeName } from "../disk/paths.ts";
-import { readTextIfAny } from "../disk/read.ts";
+import { readOwnText } from "../disk/read.ts";
 import { isTemporaryName } from "../disk/temporaries.ts";
 import { escapeProblem } from "./names.ts";
 import { rawBytes, textOf } from "./raw_names.ts";
 import type { WalkEntry } from "./walk.ts";
 
 export const IGNORE_FILE = ".contaignore";
+/** Of a file in the syntax of .gitignore. */
+export const RULES_LIMIT = 64 * 1024 * 1024;
 
 /** conta's own records and leftovers, which are never the user's content. */
 const OWN_NAMES = [IGNORE_FILE, ".conta", ".conta-checkout.json", FOLDER_LOCK];
@@ -34,8 +35,7 @@ export function ignoredBelow(
   function rulesFor(folder: string): Rules[] {
     return known.getOrInsertComputed(folder, () => {
       const outer = folder ? rulesFor(folder.replace(/[^/]*\/$/, "")) : [];
-      const path = `${base}/${folder}${IGNORE_FILE}`;
-      const text = existsSync(path) && readTextIfAny(path);
+      const text = readOwnText(`${base}/${folder}${IGNORE_FILE}`, RULES_LIMIT);
       if (!text) return outer;
       const lines = text.replace(/^\ufeff/, "").split(/\r\n|[\r\n]/);
       const patterns = ignoreRules({ ignorecase: false, allowRelativePaths: true }).add(lines);

@@ -1,6 +1,8 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
-import { printable } from "../../base/text.ts";
+import { ContaError } from "../../base/errors.ts";
+import { printable, quote } from "../../base/text.ts";
+import { withoutLinks } from "../../disk/paths.ts";
 import type { Invocation } from "../command.ts";
 import { requireProject } from "../project_access.ts";
 
@@ -26,6 +28,12 @@ export async function run(call: Invocation): Promise<void> {
   if (hook === "merge-list" || hook === "merge-settings") {
     const drivers = await import("../../project/hooks/merge_driver.ts");
     return (hook === "merge-list" ? drivers.driveListMerge : drivers.driveSettingsMerge)(args);
+  }
+  // A commit can put a link where the project's folder was.
+  if (withoutLinks(prefix) !== resolve(realpathSync("."), prefix)) {
+    throw new ContaError(
+      `the project's folder ${quote(prefix)} is reached through a link now: make it a folder again`,
+    );
   }
   if (hook === "pre-push") return await prePush(call, prefix, args[0]);
   const { afterUpdate } = await import("../../project/hooks/after_update.ts");

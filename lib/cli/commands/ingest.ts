@@ -1,12 +1,11 @@
 import { resolve } from "node:path";
 import { printable } from "../../base/text.ts";
 import { withSlashes } from "../../disk/paths.ts";
-import { readTextIfAny } from "../../disk/read.ts";
 import { ingest as ingestFiles, type Ingested } from "../../maintain/ingest.ts";
 import { listInputs } from "../../maintain/inputs.ts";
 import { native } from "../../platform/native.ts";
 import { formatPinLine } from "../../project/pin_line.ts";
-import { withPins } from "../../project/pin_list.ts";
+import { readPinList, withPins } from "../../project/pin_list.ts";
 import { pinNamesFor } from "../../project/pin_paths.ts";
 import { GZIP, ZSTD } from "../../streams/codecs.ts";
 import type { Invocation } from "../command.ts";
@@ -52,9 +51,9 @@ function pinWriter(
   paths: readonly string[],
 ): (files: readonly Ingested[]) => [string, string][] {
   const names = pinNamesFor(paths, list);
-  withPins(readTextIfAny(list) ?? "", list, new Map());
+  withPins(readPinList(list) ?? "", list, new Map());
   return (files) => {
     const pins = new Map(files.map((file, at) => [names[at], file]));
-    return [[list, withPins(readTextIfAny(list) ?? "", list, pins)]];
+    return [[list, withPins(readPinList(list) ?? "", list, pins)]];
   };
 }

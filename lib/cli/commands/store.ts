@@ -6,6 +6,7 @@ import { relativeName } from "../../disk/paths.ts";
 import { replaceFiles } from "../../disk/replace.ts";
 import { isUrl, parseLocation, urlBelow } from "../../net/location.ts";
 import { SETTINGS_FILE } from "../../project/find.ts";
+import { ownFileChange } from "../../project/own_files.ts";
 import type { Project } from "../../project/project.ts";
 import { parsePublicLocation, storeField } from "../../project/settings.ts";
 import { withoutStore, withStore } from "../../project/settings_edit.ts";
@@ -86,5 +87,5 @@ async function editSettings(
   using _lock = await WorkingCopy.lock(project.root, reporter);
   project.reload();
   project.editSettings(change(project.settingsText));
-  await replaceFiles([[project.ownFile(SETTINGS_FILE), project.settingsText]]);
+  await replaceFiles([ownFileChange(project.root, SETTINGS_FILE, project.settingsText)]);
 }

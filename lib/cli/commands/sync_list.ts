@@ -4,9 +4,9 @@ import { ContaError } from "../../base/errors.ts";
 import { counted, printable, quote } from "../../base/text.ts";
 import { filesAtOnce } from "../../disk/limits.ts";
 import { realPathIfAny } from "../../disk/paths.ts";
-import { decodeText, readTextIfAny } from "../../disk/read.ts";
+import { decodeText } from "../../disk/read.ts";
 import { canonicalName, warnOfCollisions } from "../../project/names.ts";
-import { parsePins } from "../../project/pin_list.ts";
+import { parsePins, readPinList } from "../../project/pin_list.ts";
 import { locatePins } from "../../project/pin_paths.ts";
 import { isClearsigned } from "../../project/pin_text.ts";
 import { matcherFor } from "../../project/selection.ts";
@@ -20,7 +20,7 @@ export async function syncList(call: Invocation, list: string): Promise<void> {
   const { flag, reporter } = call;
   const name = list === "-" ? "stdin" : list;
   const root = realPathIfAny(dirname(list)) ?? ".";
-  const text = list === "-" ? decodeText(readFileSync(0), name) : readTextIfAny(list);
+  const text = list === "-" ? decodeText(readFileSync(0), name) : readPinList(list);
   if (text === undefined) {
     throw new ContaError(
       `there is no pin list ${

@@ -4,7 +4,7 @@ import { lstatIfAny, statIfAny } from "../../disk/open_file.ts";
 import { applyPins, noteApplied } from "../apply.ts";
 import type { Connection } from "../connect.ts";
 import { LIST_FILE, SETTINGS_FILE } from "../find.ts";
-import { gitIfAny } from "../git.ts";
+import { gitIfAny, ownFileIn } from "../git.ts";
 import { STATE_FOLDER } from "../names.ts";
 import { PinDocument } from "../pin_document.ts";
 import { Project } from "../project.ts";
@@ -48,7 +48,7 @@ function previousCommit(hook: string, args: readonly string[]): string {
 
 /** With no memory of its own, the copy takes the earlier commit's word for the files that are there. */
 function recall(copy: WorkingCopy, project: Project, commit: string): void {
-  const text = gitIfAny(project.root, "cat-file", "blob", `${commit}:./${LIST_FILE}`) ?? "";
+  const text = ownFileIn(project.root, commit, LIST_FILE) ?? "";
   for (
     const [name, { reference }] of ignoring(ContaError, () => PinDocument.parse(text).pins) ?? []
   ) {

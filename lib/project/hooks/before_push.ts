@@ -1,8 +1,8 @@
-import { join, resolve } from "node:path";
-import { readTextIfAny } from "../../disk/read.ts";
+import { resolve } from "node:path";
 import type { Connection } from "../connect.ts";
 import { LIST_FILE, SETTINGS_FILE } from "../find.ts";
-import { gitIfAny, pinnedInCommits } from "../git.ts";
+import { ownFileIn, pinnedInCommits } from "../git.ts";
+import { type OwnFile, readOwnFile } from "../own_files.ts";
 import { PinDocument } from "../pin_document.ts";
 import { Project } from "../project.ts";
 import { push, type Pushed, referencesIn, unpushedHashes } from "../push.ts";
@@ -23,10 +23,9 @@ export async function beforePush(
   for (const line of input.split("\n").filter(Boolean)) {
     const [commit, , known] = line.split(" ").slice(-3);
     if (NO_COMMIT.test(commit)) continue;
-    const fileIn = (name: string): string | undefined =>
-      gitIfAny(".", "cat-file", "blob", `${commit}:${prefix}${name}`);
+    const fileIn = (name: OwnFile): string | undefined => ownFileIn(".", commit, name, prefix);
     // The commit's own settings, since those are what its readers will go by.
-    const settings = fileIn(SETTINGS_FILE) ?? readTextIfAny(join(prefix, SETTINGS_FILE));
+    const settings = fileIn(SETTINGS_FILE) ?? readOwnFile(prefix, SETTINGS_FILE);
     if (settings === undefined) continue;
     const project = new Project(resolve(prefix), settings);
     const connection = open(project);

@@ -2,14 +2,15 @@
 import { writeFileSync } from "node:fs";
 import { ContaError, ignoring } from "../../base/errors.ts";
 import { firstFew, printable } from "../../base/text.ts";
-import { readTextIfAny } from "../../disk/read.ts";
-import { LIST_FILE } from "../find.ts";
+import { readOwnText } from "../../disk/read.ts";
+import { LIST_FILE, SETTINGS_FILE } from "../find.ts";
 import { gitIfAny } from "../git.ts";
 import { mergeLists, withMergedFolders } from "../merge.ts";
+import { LIMITS } from "../own_files.ts";
 import { NEW_SETTINGS } from "../settings_edit.ts";
 
 export function driveListMerge(paths: readonly string[]): void {
-  const [base, ours, theirs] = paths.map((path) => readTextIfAny(path) ?? "");
+  const [base, ours, theirs] = paths.map((path) => readOwnText(path, LIMITS[LIST_FILE]) ?? "");
   const merged = ignoring(ContaError, () => mergeLists(base, ours, theirs));
   if (!merged) return mergeAsText(paths);
   writeFileSync(paths[1], merged.text);
@@ -21,7 +22,7 @@ export function driveListMerge(paths: readonly string[]): void {
 }
 
 export function driveSettingsMerge(paths: readonly string[]): void {
-  const texts = paths.map((path) => readTextIfAny(path) ?? "");
+  const texts = paths.map((path) => readOwnText(path, LIMITS[SETTINGS_FILE]) ?? "");
   // Where both sides made the file, the one that conta starts from stands in for their ancestor.
   texts[0] ||= NEW_SETTINGS;
   ignoring(ContaError, () => withMergedFolders(texts))?.forEach((text, at) =>

@@ -6,11 +6,12 @@ import { firstFew, printable, quote } from "../../base/text.ts";
 import type { Client } from "../../client/client.ts";
 import { filesAtOnce } from "../../disk/limits.ts";
 import { lstatIfAny, OpenFile } from "../../disk/open_file.ts";
-import { readTextIfAny } from "../../disk/read.ts";
+import { readOwnText } from "../../disk/read.ts";
 import { replaceFiles } from "../../disk/replace.ts";
 import { admitFile } from "../../formats/objects/admit.ts";
 import { hashOfFile } from "../../formats/objects/hash.ts";
 import type { CachedObject } from "../../formats/objects/store.ts";
+import { RULES_LIMIT } from "../../worktree/ignored.ts";
 import { SecretGuard } from "../../worktree/secrets.ts";
 import type { Edit } from "../edit.ts";
 import { gitIfAny, gitNames, gitWithInput, requireGit } from "../git.ts";
@@ -147,7 +148,7 @@ async function dropAttributes(project: Project): Promise<void> {
   for (const name of gitNames(project.root, ["ls-files", "-z", "--", ":(glob)**/.gitattributes"])) {
     const path = project.path(name);
     if (!lstatIfAny(path)?.isFile()) continue;
-    await replaceFiles([[path, withoutLfsAttributes(readTextIfAny(path) ?? "")]]);
+    await replaceFiles([[path, withoutLfsAttributes(readOwnText(path, RULES_LIMIT) ?? "")]]);
   }
 }
 
