@@ -64,7 +64,7 @@ async function dispatch(args: readonly string[], reporter: StderrReporter): Prom
   };
   let config: Config | undefined;
   const readConfig = (): Config => config ??= configFromEnv(undefined, overrides);
-  const project = lazy(findProject);
+  const project = lazy(() => findProject(reporter));
   let connection: Connection | undefined;
   const usual = (): Connection => connection ??= connect(readConfig(), reporter, project);
   await (await command.load())({

@@ -32,12 +32,12 @@ export const PROJECT_COMMANDS: Command[] = [{
   name: "push",
   operands: [],
   summary: "upload the pinned files that the store lacks",
-  details: LOCATION,
+  details: `With no option, it sends only what was added in this clone.\n${LOCATION}`,
   options: [{
     name: "to",
     value: "LOCATION",
-    help: "make a mirror there, fetching first what is not here",
-  }],
+    help: "make a mirror of the present pins there, fetching first what is not here",
+  }, { name: "all", help: "send all that any ref's history pins, whoever added it" }],
   example: "conta push --to /media/stick/conta",
   load: async () => (await import("./commands/push.ts")).push,
 }, {
@@ -78,6 +78,13 @@ export const PROJECT_COMMANDS: Command[] = [{
   summary: "list the stores",
   example: "conta store list",
   load: async () => (await import("./commands/store.ts")).list,
+}, {
+  name: "store trust",
+  operands: [],
+  summary: "let this clone write to the stores that conta.toml now names",
+  details: "It shows them. Their endpoints then also get your session token, or the profile named.",
+  example: "conta store trust",
+  load: async () => (await import("./commands/store.ts")).trust,
 }, {
   name: "store remove",
   operands: ["<location>"],

@@ -2,7 +2,6 @@
 import { ContaError, DiskError, NotListedError, UsageError } from "../base/errors.ts";
 import { indented } from "../base/text.ts";
 import type { Content } from "../disk/content.ts";
-import { admitFile } from "../formats/objects/admit.ts";
 import { fetchObject } from "../formats/objects/fetch_object.ts";
 import { type CachedObject, openPlainFile } from "../formats/objects/store.ts";
 import type { UrlSettings } from "../formats/urls/job.ts";
@@ -64,8 +63,12 @@ export async function missBlob(
     if (content) return content;
   }
   const source = origins.sourceOf?.(reference.hex);
-  const object = source && await fromUrl(context, source, reference.hex).catch(note);
-  if (object) return await openPlainFile(object, cache.receipts);
+  const object = source && await (await import("./download_once.ts"))
+    .downloadPinned(context.settings, context, source, reference.hex).catch(note);
+  if (object) {
+    origins.fetchedFromUrl?.add(reference.hex);
+    return await openPlainFile(object, cache.receipts);
+  }
 
   if (origins.sourceOf) throw notInProject(context, reference, [...found, ...failures]);
   if (found.length === 0) throw failures[0];
@@ -89,15 +92,6 @@ async function fromRepositories(
     if (!(error instanceof SourcesFailedError)) throw error;
     return [...error.attempts];
   }
-}
-
-async function fromUrl(context: MissContext, url: string, sha256: string): Promise<CachedObject> {
-  const { downloadOnce } = await import("./download_once.ts");
-  using content = await downloadOnce(context.settings, context, url, { sha256 });
-  const file = { content: content.stream(), executable: false, size: content.digests.size };
-  return await admitFile(context.cache, file, (found) => {
-    if (found !== sha256) throw content.file.changed();
-  });
 }
 
 function notInProject(

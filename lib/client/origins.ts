@@ -4,4 +4,6 @@ export interface Origins {
   entryPoints: readonly string[];
   /** Present in a project: the URL that its pin list gives a SHA-256, if any. */
   sourceOf?(sha256: string): string | undefined;
+  /** Gathers the hashes that came from those URLs in this run. */
+  fetchedFromUrl?: Set<string>;
 }

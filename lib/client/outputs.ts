@@ -37,6 +37,8 @@ export interface Supply {
 /** The memory of what conta has put where. By default it is the cache's receipts. */
 export interface Ledger extends Pick<Evidence, "digestsOf" | "isUnchanged"> {
   recordPlaced(path: string, digests: Digests): void;
+  /** Where to look for a copy of what is to be replaced, if not wherever content comes from. */
+  copies?: Supply;
 }
 
 /** A "linked" path is right, but an edit to it would reach the cache, so it has to become a copy. */
@@ -124,6 +126,7 @@ export class Outputs {
 
   /** Settled by fetching it: an index, or a host that says yes to every URL, may be wrong. */
   async #hasCopy(occupant: FileOccupant | FolderOccupant): Promise<boolean> {
+    const copies = this.ledger.copies ?? this.supply;
     const isHad = (fetching: Promise<Content | CachedObject>): Promise<boolean> =>
       fetching.then((found) => {
         if (found instanceof Content) found[Symbol.dispose]();
@@ -134,13 +137,13 @@ export class Outputs {
       });
     if (occupant.kind === "folder") {
       return occupant.hash !== undefined &&
-        await isHad(this.supply.object({ kind: "object", hex: occupant.hash }));
+        await isHad(copies.object({ kind: "object", hex: occupant.hash }));
     }
     const { digests, stats } = occupant;
     const asExecutable = { kind: "object", hex: hashOfFile(digests, true) } as const;
     return (isFileObject(asExecutable.hex, digests, stats) &&
-      await isHad(this.supply.object(asExecutable))) ||
-      await isHad(this.supply.bytes({ kind: "sha256", hex: digests.sha256, sha1: digests.sha1 }));
+      await isHad(copies.object(asExecutable))) ||
+      await isHad(copies.bytes({ kind: "sha256", hex: digests.sha256, sha1: digests.sha1 }));
   }
 
   #leadsIntoCache(occupant: Occupant): boolean {

@@ -55,6 +55,12 @@ export function urlBelow(base: URL, path: string): URL {
   return url;
 }
 
+/** Whether one location is the other, or lies below it. */
+export function overlap(a: URL, b: URL): boolean {
+  const [one, other] = [a, b].map((url) => urlBelow(url, "").href);
+  return one.startsWith(other) || other.startsWith(one);
+}
+
 /** Like `origin`, which is "null" for every bucket. */
 export function hostOf(url: URL): string {
   return `${url.protocol}//${url.host}`;

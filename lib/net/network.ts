@@ -32,6 +32,8 @@ export interface Network {
   connections: Slots;
   /** Held from before a download takes its lock until its last byte, so no holder waits idle. */
   downloads: Slots;
+  /** As in the settings. */
+  stores?: readonly StoreSettings[];
   /** By origin. */
   hosts: Map<string, HostState>;
   /** Where ranges that arrive early may wait. Without it, a file comes as one stream. */
@@ -67,6 +69,7 @@ export function createNetwork(
     timeoutSeconds,
     connections,
     downloads,
+    stores: settings.stores,
     hosts: new Map(),
     scratch,
   };

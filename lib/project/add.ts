@@ -200,8 +200,11 @@ async function copyToCache(
     totalSize(files.map(({ stats }) => stats)),
   );
   const { hasModes } = edit.copy;
+  // What a sync has brought does not become this clone's own by being renamed.
+  const held = new Set(edit.copy.held.values().map(({ hash }) => hash));
   const beforeNaming = (hash: string): void => {
     if (!known.has(hash)) edit.markUnpushed(hash);
+    if (!held.has(hash)) edit.markOwn(hash);
   };
   return await mapUntilFailure(files, filesAtOnce(), async ({ name, stats }) => {
     const path = edit.project.path(name);

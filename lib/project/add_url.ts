@@ -15,7 +15,7 @@ import { isPinUrl } from "./pin_document.ts";
 /** `conta add URL -o PATH`: downloads a third party's file, and pins it with its source. */
 export async function addUrl(
   edit: Edit,
-  { settings, client }: Connection,
+  connection: Connection,
   url: string,
   path: string,
   options: FetchOptions,
@@ -30,13 +30,13 @@ export async function addUrl(
     throw new ContaError(`git tracks ${quote(path)}: name another path`);
   }
 
-  using content = await downloadOnce(settings, services, url, options);
+  using content = await downloadOnce(connection.settings, services, url, options);
   const file = { content: content.stream(), executable: false, size: content.digests.size };
   const object = await admitFile(services.cache, file, (hash) => edit.markUnpushed(hash));
   const reference = { kind: "sha256", hex: object.hash } as const;
   list.set(name, reference, url);
   if (list.nested().length === 0) {
-    const outputs = await projectOutputs(edit, client, false);
+    const outputs = await projectOutputs(edit, connection, false);
     await outputs.put(reference, project.path(name), path).catch((error: unknown) => {
       if (!(error instanceof WouldLoseWorkError)) throw error;
       throw new ContaError(
@@ -44,6 +44,7 @@ export async function addUrl(
       );
     });
   }
+  edit.markOwn(object.hash);
   edit.pin(name, object, url);
   await edit.save();
   return name;

@@ -6,12 +6,13 @@ import { compareCodePoints, counted, quote } from "../base/text.ts";
 import { filesAtOnce } from "../disk/limits.ts";
 import { lstatIfAny } from "../disk/open_file.ts";
 import { WouldLoseWorkError } from "../worktree/errors.ts";
+import { noteOwn } from "./clone/record.ts";
+import type { WorkingCopy } from "./clone/working_copy.ts";
 import type { Connection } from "./connect.ts";
 import { PinFailures } from "./failures.ts";
 import { trackedFiles } from "./git.ts";
 import { warnOfCollisions } from "./names.ts";
 import { type Finding, remember, survey, type Workspace } from "./survey.ts";
-import type { WorkingCopy } from "./working_copy.ts";
 
 export interface ApplyOptions {
   force?: boolean;
@@ -64,10 +65,11 @@ async function scopeOf(
 /** Call with the project locked. One path's failure does not stop the rest. */
 export async function applyPins(
   workspace: Workspace,
-  { client, settings }: Connection,
+  connection: Connection,
   options: ApplyOptions,
 ): Promise<{ written: number; removed: number }> {
   const { project, list, copy, services: { cache, reporter } } = workspace;
+  const { client, settings } = connection;
   const { findings, steps } = await planSync(workspace, options);
   for (const { name, state, held, found } of findings) {
     if (state !== "released" || !found || found.hash === held?.hash) continue;
@@ -80,7 +82,7 @@ export async function applyPins(
   const done = { written: 0, removed: 0 };
   // Loaded on demand, since most runs find nothing to do.
   const outputs = lazy(async () =>
-    (await import("./outputs.ts")).projectOutputs(workspace, client, options.force ?? false)
+    (await import("./outputs.ts")).projectOutputs(workspace, connection, options.force ?? false)
   );
 
   async function remove({ name }: Step): Promise<void> {
@@ -123,7 +125,10 @@ export async function applyPins(
     await copy.save();
     await copy.stamps.save((name) => list.pins.has(name));
   }
-  if (done.written > 0) warnOfCollisions(list.pins.keys(), reporter);
+  if (done.written > 0) {
+    await noteOwn(project.places, reporter, (await client.origins()).fetchedFromUrl ?? new Set());
+    warnOfCollisions(list.pins.keys(), reporter);
+  }
   failures.throwIfAny();
   return done;
 }

@@ -22,18 +22,25 @@ export interface Connection {
   client: Client;
 }
 
-export async function findProject(): Promise<Project | undefined> {
+export async function findProject(reporter: Reporter): Promise<Project | undefined> {
   const root = findRoot();
-  return root === undefined ? undefined : (await import("./project.ts")).Project.open(root);
+  if (root === undefined) return undefined;
+  const project = (await import("./project.ts")).Project.open(root);
+  await project.noteUse(reporter);
+  return project;
 }
 
 export function connect(
   settings: ConnectSettings,
   reporter: Reporter,
-  project: () => Promise<Project | undefined> = lazy(findProject),
+  project: () => Promise<Project | undefined> = lazy(() => findProject(reporter)),
 ): Connection {
-  const stores = async (): Promise<StoreSettings[]> => (await project())?.settings.stores ?? [];
-  const services = createServices(settings, reporter, stores);
+  async function buckets(): Promise<StoreSettings[]> {
+    const found = await project();
+    const hasAny = found?.settings.stores.some(({ url }) => url.protocol === "s3:");
+    return found && hasAny ? found.storesWithTrust() : [];
+  }
+  const services = createServices(settings, reporter, buckets);
   const origins = lazy(async () => originsOf(settings, await project()));
   return { settings, services, client: new Client(settings, services, origins) };
 }
@@ -51,5 +58,6 @@ async function originsOf(
     repositories: named.length > 0 ? named : project.settings.stores.map(({ url }) => url),
     entryPoints: namesIndex ? settings.entryPoints : project.settings.entryPoints,
     sourceOf: (sha256) => project.sourceOf(sha256),
+    fetchedFromUrl: new Set(),
   };
 }

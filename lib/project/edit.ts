@@ -3,6 +3,9 @@ import { quote } from "../base/text.ts";
 import type { Services } from "../cache/services.ts";
 import { replaceFiles } from "../disk/replace.ts";
 import type { CachedObject } from "../formats/objects/store.ts";
+import { lockCopy, type LockedCopy } from "./clone/open.ts";
+import { noteOwn } from "./clone/record.ts";
+import type { WorkingCopy } from "./clone/working_copy.ts";
 import { LIST_FILE, SETTINGS_FILE } from "./find.ts";
 import { GITIGNORE, withIgnored } from "./gitignore.ts";
 import { foldersAbove, within } from "./names.ts";
@@ -11,31 +14,28 @@ import type { PinDocument } from "./pin_document.ts";
 import type { Project } from "./project.ts";
 import { withFolders } from "./settings_edit.ts";
 import type { Workspace } from "./survey.ts";
-import { WorkingCopy } from "./working_copy.ts";
 
 /** A locked project, and the changes to its files that are not saved yet. */
 export class Edit implements Workspace, Disposable {
   readonly list: PinDocument;
   readonly copy: WorkingCopy;
   #gitignore: { before: string; after: string } | undefined;
+  readonly #own = new Set<string>();
 
   private constructor(
     readonly project: Project,
     readonly services: Services,
-    private readonly lock: Disposable,
+    private readonly lock: LockedCopy,
   ) {
     project.reload();
     this.list = project.readList();
-    this.copy = new WorkingCopy(project.root);
+    this.copy = lock.copy;
   }
 
   static async begin(project: Project, services: Services): Promise<Edit> {
+    await project.noteUse(services.reporter);
     using scope = new DisposableStack();
-    const edit = new Edit(
-      project,
-      services,
-      scope.use(await WorkingCopy.lock(project.root, services.reporter)),
-    );
+    const edit = new Edit(project, services, scope.use(await lockCopy(project, services)));
     scope.move();
     return edit;
   }
@@ -58,6 +58,11 @@ export class Edit implements Workspace, Disposable {
   markUnpushed(hash: string): void {
     this.services.cache.markUnpushed(hash);
     this.copy.unpushed.add(hash);
+  }
+
+  /** For content that the user has given to this project, which a plain push may therefore send. */
+  markOwn(hash: string): void {
+    this.#own.add(hash);
   }
 
   /** Pins what is at `name` now. */
@@ -87,6 +92,7 @@ export class Edit implements Workspace, Disposable {
       withIgnored(text, [...folders.map((name) => used.has(name) ? `${name}/` : name), ...lone])
     );
     const { before = "", after = "" } = this.#gitignore ?? {};
+    await noteOwn(project.places, this.services.reporter, this.#own);
     await replaceFiles([
       ownFileChange(project.root, SETTINGS_FILE, project.settingsText),
       ...before === after ? [] : [ownFileChange(project.root, GITIGNORE, after)],

@@ -1,10 +1,10 @@
 // What a project asks of git. It works without git too.
 import { causeOf, ContaError, ignoring } from "../base/errors.ts";
-import type { Reference } from "../client/reference.ts";
 import { requireSize } from "../disk/read.ts";
 import { findGitTop } from "./find.ts";
 import { canonicalName } from "./names.ts";
 import { LIMITS, type OwnFile } from "./own_files.ts";
+import { isPinUrl, type ProjectPin, URL_LINE } from "./pin_document.ts";
 import { parsePinLine } from "./pin_line.ts";
 
 /** Loaded on demand, since most runs of `status` never call git. */
@@ -110,21 +110,27 @@ export function ownFileIn(
   return gitIfAny(folder, "cat-file", "blob", object);
 }
 
-/** The objects that the commits in `range` newly pin in the list at `path`, each with its name. */
+/** What the commits in `range` newly pin in the list at `path`, by hash. Each reference has its name. */
 export function pinnedInCommits(
   folder: string,
   path: string,
   range: readonly string[],
-): Map<string, Reference> {
-  const options = "--format= --patch --unified=0 --text --root --full-history --cc --no-color " +
+): Map<string, ProjectPin> {
+  const options = "--format= --patch --unified=1 --text --root --full-history --cc --no-color " +
     "--no-ext-diff --no-textconv --no-renames --no-show-signature";
   const patch = git(folder, ["log", ...options.split(" "), ...range, "--", `:(literal)${path}`]);
-  const pinned = new Map<string, Reference>();
-  // A merge marks with "++" what neither parent had.
-  for (const [, line] of patch.toString().matchAll(/^\+\+?([^+ #].*)$/gm)) {
-    const pin = ignoring(ContaError, () => parsePinLine(line));
-    if (!pin || pin.reference.kind === "sha1") continue;
-    pinned.getOrInsert(pin.reference.hex, { ...pin.reference, name: canonicalName(pin.name) });
+  const pinned = new Map<string, ProjectPin>();
+  let above = "";
+  for (const line of patch.toString().split("\n").filter((line) => !/^ ?-/.test(line))) {
+    // A merge marks with "++" what neither parent had.
+    const added = /^\+\+?([^+ #].*)$/s.exec(line)?.[1];
+    const pin = added && ignoring(ContaError, () => parsePinLine(added));
+    if (pin && pin.reference.kind !== "sha1") {
+      const reference = { ...pin.reference, name: canonicalName(pin.name) };
+      const url = URL_LINE.exec(above.replace(/^[+ ]+/, ""))?.[1] ?? "";
+      pinned.getOrInsert(reference.hex, { reference }).url ??= isPinUrl(url) ? url : undefined;
+    }
+    above = line;
   }
   return pinned;
 }

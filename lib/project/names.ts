@@ -10,8 +10,6 @@ import {
   windowsProblem,
 } from "../worktree/names.ts";
 
-export const STATE_FOLDER = ".conta";
-
 const ESCAPES = {
   absolute: "leaves the list's folder",
   parent: "leaves the list's folder",

@@ -16,7 +16,7 @@ export interface ProjectPin {
   comments?: string[];
 }
 
-const URL_LINE = /^\s*#url\s+(\S+)\s*$/i;
+export const URL_LINE = /^\s*#url\s+(\S+)\s*$/i;
 
 export class PinDocument {
   readonly pins = new Map<string, ProjectPin>();

@@ -1,28 +1,51 @@
 import { isAbsolute, join, resolve } from "node:path";
 import { ContaError } from "../base/errors.ts";
+import type { Reporter } from "../base/reporter.ts";
 import { quote } from "../base/text.ts";
 import { relativeName, withoutLinks } from "../disk/paths.ts";
+import type { StoreSettings } from "../net/s3/access.ts";
 import { isWindows } from "../platform/mod.ts";
 import { escapeProblem } from "../worktree/names.ts";
+import { type Places, placesOf } from "./clone/places.ts";
+import { hasRecord, readConsent } from "./clone/record.ts";
+import { trustIn } from "./clone/trust.ts";
 import { LIST_FILE, SETTINGS_FILE } from "./find.ts";
 import { foldersAbove, projectNameProblem, within } from "./names.ts";
 import { readOwnFile } from "./own_files.ts";
-import { PinDocument } from "./pin_document.ts";
-import { parseSettings, type ProjectSettings } from "./settings.ts";
+import { PinDocument, type ProjectPin } from "./pin_document.ts";
+import { parseSettings, type ProjectSettings, type ProjectStore } from "./settings.ts";
 import { NEW_SETTINGS } from "./settings_edit.ts";
 
 /** A folder with a conta.toml, and the pin list beside it. */
 export class Project {
   settings: ProjectSettings;
+  readonly places: Places;
   #sources: Map<string, string> | undefined;
 
   constructor(readonly root: string, public settingsText: string) {
     this.settings = parseSettings(settingsText, root);
+    this.places = placesOf(root);
   }
 
   /** A folder that has no conta.toml yet gets one when something is first saved. */
   static open(root: string): Project {
     return new Project(root, readOwnFile(root, SETTINGS_FILE) ?? NEW_SETTINGS);
+  }
+
+  /** Every command calls this before it goes by the settings. See `noteFirstUse`. */
+  async noteUse(reporter: Reporter, commit?: string): Promise<void> {
+    if (hasRecord(this.places)) return;
+    await (await import("./clone/first_use.ts")).noteFirstUse(this.places, reporter, commit);
+  }
+
+  /** The stores, each with how far this clone's user has accepted it. */
+  storesWithTrust(): (ProjectStore & StoreSettings)[] {
+    const { places, settings } = this;
+    const consent = readConsent(places);
+    return settings.stores.map((store) => ({
+      ...store,
+      trust: trustIn(consent, store, places.top),
+    }));
   }
 
   /** Call once the project is locked, since another command may have changed it until then. */
@@ -40,13 +63,13 @@ export class Project {
 
   /** The URL that the list gives for this content. */
   sourceOf(sha256: string): string | undefined {
-    this.#sources ??= sourcesIn(this.readList());
+    this.#sources ??= sourcesIn(this.readList().pins.values());
     return this.#sources.get(sha256);
   }
 
-  /** For pins that come from a commit, and not from the list on disk. */
-  useSourcesOf(list: PinDocument): void {
-    this.#sources = sourcesIn(list);
+  /** For pins that come from commits, and not from the list on disk. */
+  useSourcesOf(pins: Iterable<ProjectPin>): void {
+    this.#sources = sourcesIn(pins);
   }
 
   path(name: string): string {
@@ -82,8 +105,8 @@ export class Project {
   }
 }
 
-function sourcesIn({ pins }: PinDocument): Map<string, string> {
+function sourcesIn(pins: Iterable<ProjectPin>): Map<string, string> {
   return new Map(
-    pins.values().flatMap(({ reference, url }) => url ? [[reference.hex, url] as const] : []),
+    [...pins].flatMap(({ reference, url }) => url ? [[reference.hex, url] as const] : []),
   );
 }

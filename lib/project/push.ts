@@ -1,5 +1,6 @@
 // `conta push`: uploads the pinned content that a store lacks.
-import { ContaError, DataError, ignore, ignoring } from "../base/errors.ts";
+import { join } from "node:path";
+import { ContaError, DataError, ignore } from "../base/errors.ts";
 import { counted, formatSize, quote } from "../base/text.ts";
 import type { Cache } from "../cache/cache.ts";
 import type { Services } from "../cache/services.ts";
@@ -17,14 +18,16 @@ import { openStore } from "../stores/open.ts";
 import { missingFrom, type Parcel, sendAll } from "../stores/send.ts";
 import type { Store, Upload } from "../stores/store.ts";
 import { surveyFolder } from "../worktree/survey.ts";
+import { lockCopy } from "./clone/open.ts";
+import { readConsent } from "./clone/record.ts";
+import { STATE_FILE } from "./clone/working_copy.ts";
 import type { Connection } from "./connect.ts";
 import { PinFailures } from "./failures.ts";
-import { LIST_FILE } from "./find.ts";
-import { GitError, isInGit, pinnedInCommits } from "./git.ts";
-import { projectNameProblem, STATE_FOLDER } from "./names.ts";
-import type { PinDocument } from "./pin_document.ts";
+import { SETTINGS_FILE } from "./find.ts";
+import { projectNameProblem } from "./names.ts";
 import type { Project } from "./project.ts";
-import { WorkingCopy } from "./working_copy.ts";
+import type { PinsByHash } from "./push_plan.ts";
+import { describeStore } from "./settings.ts";
 
 export interface Pushed {
   store: URL;
@@ -57,38 +60,23 @@ export async function lackedBy(
   return new Set(missing.map(({ hash }) => hash));
 }
 
-/** By hash, each with one of its names. */
-export function referencesIn({ pins }: PinDocument): Map<string, Reference> {
-  return new Map(
-    pins.entries().map(([name, { reference }]) => [reference.hex, { ...reference, name }]),
-  );
+export interface PushOptions {
+  /** In place of the first store. */
+  mirror?: URL;
+  /** The user has asked for what was not added in this clone too. */
+  sendsAny?: boolean;
 }
 
-/** What this machine has added and not pushed, in this project or another. */
-export function unpushedHashes(project: Project, cache: Cache): Set<string> {
-  return new WorkingCopy(project.root).unpushed.union(new Set(namesIn(cache.path("unpushed"))));
-}
-
-/** The list's pins, and the unpushed versions that earlier commits of this branch pin. */
-export function referencesToPush(project: Project, cache: Cache): Map<string, Reference> {
-  const references = referencesIn(project.readList());
-  const earlier = unpushedHashes(project, cache).difference(references);
-  if (earlier.size === 0 || !isInGit(project.root)) return references;
-  const committed = ignoring(GitError, () => pinnedInCommits(project.root, LIST_FILE, ["HEAD"]));
-  for (const [hash, reference] of committed ?? []) {
-    if (earlier.has(hash)) references.set(hash, reference);
-  }
-  return references;
-}
-
-/** Sends to `mirror` if there is one. Content that is not on this machine is fetched first. */
+/** Content that is not on this machine is fetched first. */
 export async function push(
   project: Project,
   connection: Connection,
-  references: ReadonlyMap<string, Reference>,
-  mirror?: URL,
+  pins: PinsByHash,
+  { mirror, sendsAny }: PushOptions = {},
 ): Promise<Pushed> {
   const { settings: { jobs }, services, client } = connection;
+  project.useSourcesOf(pins.values());
+  if (!mirror && connection.settings.objectRepositories.length === 0) requireAccepted(project);
   const url = mirror ?? await homeStore(connection);
   const store = await openStore(url, services);
   const isHome = url.href === (await client.origins()).repositories.at(0)?.href;
@@ -96,10 +84,17 @@ export async function push(
   const failures = new PinFailures();
   const pushed = { store: url, files: 0, bytes: 0 };
   try {
-    const missing = await lackedBy(store, [...references.keys()], jobs);
-    for (const hash of references.keys()) if (!missing.has(hash)) stored.add(hash);
-    const parcels = [...references.values()].filter(({ hex }) => missing.has(hex))
-      .map((reference) => parcelFor(reference, project, connection));
+    const missing = await lackedBy(store, [...pins.keys()], jobs);
+    for (const hash of pins.keys()) if (!missing.has(hash)) stored.add(hash);
+    // The cache is shared by all projects, and a commit can pin any hash that is in it.
+    const foreign = sendsAny ? new Set() : missing.difference(readConsent(project.places).own);
+    const parcels = [...pins.values()].flatMap(({ reference, url }) => {
+      if (!missing.has(reference.hex)) return [];
+      if (!foreign.has(reference.hex)) return [parcelFor(reference, project, connection)];
+      if (url) return [parcelFor(reference, project, connection, url)];
+      failures.add(reference.name ?? reference.hex, new ContaError(NOT_ADDED_HERE));
+      return [];
+    });
     await sendAll(store, parcels, filesAtOnce(2 * jobs), services.reporter, {
       onSent({ reference }, size) {
         stored.add(reference.hex);
@@ -122,25 +117,44 @@ export async function push(
   return pushed;
 }
 
-async function notePushed(
-  project: Project,
-  { cache, reporter }: Services,
-  hashes: ReadonlySet<string>,
-): Promise<void> {
-  for (const hash of namesIn(cache.path("unpushed"))) if (hashes.has(hash)) cache.markPushed(hash);
-  if (!statIfAny(project.path(STATE_FOLDER))) return;
-  using _lock = await WorkingCopy.lock(project.root, reporter);
-  const copy = new WorkingCopy(project.root);
-  for (const hash of hashes) copy.unpushed.delete(hash);
-  for (const held of copy.held.values()) held.isPushed ||= hashes.has(held.hash);
-  if (!copy.isNew) await copy.save();
+const NOT_ADDED_HERE =
+  "is not in the store, and was not added in this clone, so it was not sent. " +
+  'Ask whoever pinned it to push. If it belongs in that store, "conta push --all" sends it.';
+
+function requireAccepted(project: Project): void {
+  const [first] = project.storesWithTrust();
+  if (first?.trust !== "none") return;
+  throw new ContaError(
+    `${SETTINGS_FILE} sends content to ${
+      describeStore(first)
+    }, which this clone has not accepted. ` +
+      `Nothing was sent.\nIf that store is yours, run "conta store trust" on the branch that names it.`,
+  );
 }
 
+async function notePushed(
+  project: Project,
+  services: Services,
+  hashes: ReadonlySet<string>,
+): Promise<void> {
+  const { cache } = services;
+  for (const hash of namesIn(cache.path("unpushed"))) if (hashes.has(hash)) cache.markPushed(hash);
+  if (!statIfAny(join(project.places.copy, STATE_FILE))) return;
+  using locked = await lockCopy(project, services);
+  const { copy } = locked;
+  for (const hash of hashes) copy.unpushed.delete(hash);
+  for (const held of copy.held.values()) held.isPushed ||= hashes.has(held.hash);
+  if (copy.format) await copy.save();
+}
+
+/** With `onlyFrom`, the content must come from that URL, which shows that it is no secret of this machine's. */
 function parcelFor(
   reference: Reference,
   project: Project,
-  { services: { cache }, client }: Connection,
+  { settings, services, client }: Connection,
+  onlyFrom?: string,
 ): Parcel & { reference: Reference } {
+  const { cache } = services;
   const { hex: hash, name = "" } = reference;
   const inCache = cache.path("objects", hash);
   const inProject = projectNameProblem(name) ? inCache : project.path(name);
@@ -154,6 +168,10 @@ function parcelFor(
     name: objectName(hash),
     size: (statIfAny(inCache) ?? statIfAny(inProject))?.size ?? 0,
     async open() {
+      if (onlyFrom) {
+        const { downloadPinned } = await import("../client/download_once.ts");
+        return await encode((await downloadPinned(settings, services, onlyFrom, hash)).path);
+      }
       for (const path of [inCache, inProject]) {
         const upload = await encode(path).catch(ignore(DataError));
         if (upload) return upload;

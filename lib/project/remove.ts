@@ -1,8 +1,8 @@
 import { ContaError } from "../base/errors.ts";
 import { firstFew, printable } from "../base/text.ts";
-import type { Client } from "../client/client.ts";
 import { lstatIfAny } from "../disk/open_file.ts";
 import { WouldLoseWorkError } from "../worktree/errors.ts";
+import type { Connection } from "./connect.ts";
 import type { Edit } from "./edit.ts";
 import { withoutIgnored } from "./gitignore.ts";
 import { within } from "./names.ts";
@@ -13,13 +13,13 @@ import { survey } from "./survey.ts";
 /** `conta rm`: unpins, and deletes unless `keep`. Resolves to the names. */
 export async function removePins(
   edit: Edit,
-  client: Client,
+  connection: Connection,
   paths: readonly string[],
   { keep, force }: { keep: boolean; force: boolean },
 ): Promise<string[]> {
   const { project, list, copy } = edit;
   const names = project.select(list, paths);
-  const { worktree } = await projectOutputs(edit, client, force);
+  const { worktree } = await projectOutputs(edit, connection, force);
   const present = keep ? [] : (await survey(edit, within(names))).filter(({ found }) => found);
 
   const unsafe: string[] = [];

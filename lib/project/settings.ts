@@ -9,7 +9,7 @@ import { isRegion, parseEndpoint } from "../net/s3/address.ts";
 import { SETTINGS_FILE } from "./find.ts";
 import { canonicalName, projectNameProblem } from "./names.ts";
 
-export interface ProjectStore extends StoreSettings {
+export interface ProjectStore extends Omit<StoreSettings, "trust"> {
   /** As it is written in the file. */
   location: string;
 }
@@ -19,6 +19,12 @@ export interface ProjectSettings {
   folders: string[];
   entryPoints: string[];
   stores: ProjectStore[];
+}
+
+/** As `store add` takes it. */
+export function describeStore({ location, endpoint, region, profile }: ProjectStore): string {
+  const options = Object.entries({ endpoint, region, profile }).filter(([, text]) => text);
+  return printable([location, ...options.map(([key, text]) => `--${key} ${text}`)].join(" "));
 }
 
 /** What an editor or a web page puts in, and the eye misses. */

@@ -2,10 +2,10 @@ import { DiskError, ignoring } from "../base/errors.ts";
 import { compareCodePoints } from "../base/text.ts";
 import { namesIn } from "../disk/open_file.ts";
 import { candidatesIn } from "./candidates.ts";
+import { prepare } from "./clone/places.ts";
 import { trackedFiles } from "./git.ts";
 import { within } from "./names.ts";
 import { type State, survey, type Workspace } from "./survey.ts";
-import { prepareStateFolder } from "./working_copy.ts";
 
 export interface Status {
   modified: string[];
@@ -38,7 +38,7 @@ export async function statusOf(
   const unpushed = lacks
     ? await lacks([...new Set(list.pins.values().map(({ reference }) => reference.hex))])
     : copy.unpushed.union(new Set(namesIn(cache.path("unpushed"))));
-  if (copy.stamps.hasChanged && ignoring(DiskError, () => prepareStateFolder(project.root))) {
+  if (copy.stamps.hasChanged && ignoring(DiskError, () => prepare(project.places, "copy"))) {
     await copy.stamps.save((name) => list.pins.has(name) || copy.held.has(name));
   }
   const sorted = (names: string[]): string[] => names.sort(compareCodePoints);

@@ -8,9 +8,9 @@ import { filesAtOnce } from "../disk/limits.ts";
 import { isExecutable, OpenFile } from "../disk/open_file.ts";
 import { hashOfFile } from "../formats/objects/hash.ts";
 import { native, type Stats } from "../platform/native.ts";
+import type { Held, WorkingCopy } from "./clone/working_copy.ts";
 import type { PinDocument, ProjectPin } from "./pin_document.ts";
 import type { Project } from "./project.ts";
-import type { Held, WorkingCopy } from "./working_copy.ts";
 
 export type State =
   /** As pinned. */

@@ -40,7 +40,7 @@ e2e("a switch applies the pins that changed, and other edits and deletions stay"
   );
   await one.sh("echo -n edit > data/c; rm data/sub/b; git switch -q main");
   assert.deepEqual([one.files(), w.exists("one/data/new")], [{ a: "a", c: "edit" }, false]);
-  await one.sh("rm -r .conta; git switch -q work");
+  await one.sh("rm -r .git/conta; git switch -q work");
   assert.deepEqual([one.files().a, one.files().c, one.files()["new/n"]], ["A", "edit", "n"]);
 
   const { err } = await one.sh("echo -n mine > data/a; git switch -q main");
@@ -164,7 +164,9 @@ e2e("a linked worktree, of a project in a subfolder, gets its own files and push
   ]]);
   assert.equal(w.files("store/o").length, 3);
   // With its memory lost, the copy has to ask git what the last commit pinned.
-  await one.sh("cd '../linked/my sub'; rm -r .conta; git checkout -q --detach main");
+  await one.sh(
+    "cd '../linked/my sub'; rm -r $(git rev-parse --git-dir)/conta; git checkout -q --detach main",
+  );
   assert.deepEqual(w.files("linked/my sub/data"), ["a", "b"]);
 }, GIT);
 

@@ -59,7 +59,7 @@ e2e("sync keeps edits and other people's files, and says how to go on", async (w
     /data\/a: was edited: "conta add" keeps it, "conta sync --force" discards it/,
   );
   assert.deepEqual(two.files(), { a: "my a", c: "c", mine: "mine", "sub/b": "my b" });
-  w.remove("two/.conta");
+  w.remove("two/.git/conta");
   await two.fails("sync", 1, /data\/a: differs from its pin.*"conta add" keeps it/);
   await two.ok("sync --force");
   assert.deepEqual(two.files(), { a: "A", c: "c", mine: "mine", "sub/b": "my b" });

@@ -1,8 +1,9 @@
-// What the first release stored opens whole. tests/fixtures/make_release_1.ts made the archive.
+// What earlier releases stored opens whole. The scripts in tests/fixtures made the archives.
 import assert from "node:assert/strict";
 import { sha256 } from "../support/blobs.ts";
 import { FIXTURE_HOST, serveFixture } from "../support/fixture.ts";
-import { e2e, PROJECT } from "../support/world.ts";
+import { Clone } from "../support/projects.ts";
+import { e2e, killedAt, PROJECT } from "../support/world.ts";
 
 async function unpack(w) {
   await w.sh(`tar -xzpf '${PROJECT}/tests/fixtures/release_1.tar.gz'`);
@@ -63,3 +64,36 @@ e2e(
     );
   },
 );
+
+async function unpackProjects(w) {
+  await w.sh(`rm -rf ./*; tar -xzpf '${PROJECT}/tests/fixtures/project_1.tar.gz'`);
+  return ["one", "two", "plain"].map((name) => new Clone(w, name));
+}
+
+e2e("clones that kept their state in .conta go on, with their unpushed versions", async (w) => {
+  const [one, two, plain] = await unpackProjects(w);
+  await one.sh("git push -q; test ! -e .conta");
+  assert.deepEqual(await one.status(), { modified: ["data/a"], unpushed: ["data/u"] });
+  await one.commit("echo -n n > data/sub/n");
+  await one.sh("git push -q");
+
+  // It stays partial.
+  await two.sh("git pull -q; test ! -e .conta");
+  assert.deepEqual(two.files(), { "sub/b": "b", "sub/n": "n" });
+  await two.sh("git checkout -q HEAD~2; conta sync");
+  assert.deepEqual(two.files(), { a: "a", "sub/b": "b", v: "1" });
+
+  // With no git, and with the only copy in the working tree.
+  w.remove("plain.cache");
+  assert.match((await plain.ok("push")).err, /pushed 1 file/);
+}, ["git"]);
+
+e2e("the move out of .conta loses nothing, wherever it is killed", async (w) => {
+  for (let nth = 1;; nth++) {
+    const [one] = await unpackProjects(w);
+    const { code } = await w.run("status", { ...one.options, under: killedAt("rename", nth) });
+    assert.deepEqual(await one.status(), { modified: ["data/a"], unpushed: ["data/u", "data/v"] });
+    assert.match((await one.ok("push")).err, /pushed 3 files/);
+    if (code === 0) return assert.ok(nth > 3, "it was not killed");
+  }
+}, ["git", "strace"]);

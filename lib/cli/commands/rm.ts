@@ -9,9 +9,9 @@ import { requireProject } from "../project_access.ts";
 export async function rm(call: Invocation): Promise<void> {
   const { operands, flag, reporter } = call;
   const project = await requireProject(call);
-  const { services, client } = call.connect(project);
-  using edit = await Edit.begin(project, services);
-  const names = await removePins(edit, client, operands, {
+  const connection = call.connect(project);
+  using edit = await Edit.begin(project, connection.services);
+  const names = await removePins(edit, connection, operands, {
     keep: flag("keep"),
     force: flag("force"),
   });

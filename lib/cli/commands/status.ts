@@ -1,9 +1,9 @@
 import { posix } from "node:path";
 import { counted, indented, printable } from "../../base/text.ts";
 import { relativeName } from "../../disk/paths.ts";
+import { readCopy } from "../../project/clone/open.ts";
 import { type Status, statusOf } from "../../project/status.ts";
-import { WorkingCopy } from "../../project/working_copy.ts";
-import { openStore } from "../../stores/open.ts";
+import { openStoreToRead } from "../../stores/open.ts";
 import type { Invocation } from "../command.ts";
 import { requireProject } from "../project_access.ts";
 import { printJson, printLines } from "../stdout.ts";
@@ -26,12 +26,12 @@ export async function status(call: Invocation): Promise<void> {
   async function askStore(hashes: readonly string[]): Promise<Set<string>> {
     const { homeStore, lackedBy } = await import("../../project/push.ts");
     return await lackedBy(
-      await openStore(await homeStore(connection), services),
+      await openStoreToRead(await homeStore(connection), services),
       hashes,
       settings.jobs,
     );
   }
-  const workspace = { project, list, copy: new WorkingCopy(project.root), services };
+  const workspace = { project, list, copy: await readCopy(project, services), services };
   const found = await statusOf(workspace, call.flag("remote") ? askStore : undefined);
   if (call.flag("json")) return printJson(found);
 

@@ -4,9 +4,9 @@ import { printable } from "../../base/text.ts";
 import { statIfAny } from "../../disk/open_file.ts";
 import { relativeName } from "../../disk/paths.ts";
 import { applyPins, noteApplied, planSync, type Step } from "../../project/apply.ts";
+import { lockCopy, readCopy } from "../../project/clone/open.ts";
 import { LIST_FILE } from "../../project/find.ts";
 import type { Project } from "../../project/project.ts";
-import { WorkingCopy } from "../../project/working_copy.ts";
 import type { Invocation } from "../command.ts";
 import { printLines } from "../stdout.ts";
 import { failOnDifferences, onlyOption } from "../sync_shared.ts";
@@ -29,9 +29,10 @@ async function syncProject(call: Invocation, project: Project): Promise<void> {
   const { flag, reporter } = call;
   const connection = call.connect(project);
   const isReadOnly = flag("check") || flag("dry-run");
-  using _lock = isReadOnly ? undefined : await WorkingCopy.lock(project.root, reporter);
-  const [list, copy] = [project.readList(), new WorkingCopy(project.root)];
-  const workspace = { project, list, copy, services: connection.services };
+  const { services } = connection;
+  using locked = isReadOnly ? undefined : await lockCopy(project, services);
+  const [list, copy] = [project.readList(), locked?.copy ?? await readCopy(project, services)];
+  const workspace = { project, list, copy, services };
   const only = await onlyOption(call, relativeName(project.root, "."), [
     ...list.pins.keys(),
     ...copy.held.keys(),

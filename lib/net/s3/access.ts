@@ -18,12 +18,19 @@ export interface AwsSettings {
   configFile?: string;
 }
 
+/**
+ * How far the user has accepted a store that a committed file names. From "first use" on it may be
+ * written to. Only with "full" does its endpoint get a token, or the profile that the file chose.
+ */
+export type Trust = "none" | "first use" | "full";
+
 /** What a project says of one of its stores. */
 export interface StoreSettings {
   url: URL;
   endpoint?: string;
   region?: string;
   profile?: string;
+  trust: Trust;
 }
 
 export interface Keys {
@@ -33,8 +40,13 @@ export interface Keys {
 }
 
 export interface Access extends Endpoint {
+  signer(): Promise<Signer>;
+}
+
+export interface Signer {
   /** Absent where requests go unsigned. */
-  keys?: () => Promise<Keys>;
+  keys?: Keys;
+  /** What to say if access is denied. */
   advice: string;
 }
 
@@ -51,24 +63,38 @@ export function accessFor(aws: AwsSettings, store: StoreSettings | undefined): A
   }
   const region = store?.region ?? aws.region ?? profile?.get("region") ?? "us-east-1";
   if (!isRegion(region)) throw new UsageError(`${quote(region)} is not a region: mend AWS_REGION`);
-  const endpoint = store?.endpoint ?? aws.endpoint ?? profile?.get("endpoint_url");
-  return {
-    region,
-    endpoint: endpoint ? parseEndpoint(endpoint, "AWS_ENDPOINT_URL or endpoint_url") : undefined,
-    ...credentialsFrom(aws, name, profile ?? new Map()),
-  };
+  const usersOwn = aws.endpoint ?? profile?.get("endpoint_url");
+  const named = store?.endpoint ?? usersOwn;
+  const endpoint = named ? parseEndpoint(named, "AWS_ENDPOINT_URL or endpoint_url") : undefined;
+  const signer = signerFrom(aws, name, profile ?? new Map());
+  const isUsersOwn = !store?.endpoint || isSameEndpoint(store.endpoint, usersOwn);
+  if (isUsersOwn || store?.trust === "full") return { region, endpoint, signer };
+
+  const withheld = (what: string): Signer => ({
+    advice:
+      `the request was unsigned, since only conta.toml names this endpoint and it would get ` +
+      `${what}: if it is yours, run "conta store trust"`,
+  });
+  const isFilesChoice = !aws.accessKeyId && name !== (aws.profile || "default");
+  async function guardedSigner(): Promise<Signer> {
+    if (isFilesChoice) return withheld(`the keys of the profile ${quote(name)}`);
+    const found = await signer();
+    // A signature is good for one request to one host, but a token is sent as it is.
+    return found.keys?.sessionToken ? withheld("your session token") : found;
+  }
+  return { region, endpoint, signer: guardedSigner };
 }
 
-function credentialsFrom(
-  aws: AwsSettings,
-  name: string,
-  profile: Profile,
-): Pick<Access, "keys" | "advice"> {
+function isSameEndpoint(text: string, other = ""): boolean {
+  return URL.parse(text)?.origin === URL.parse(other)?.origin;
+}
+
+function signerFrom(aws: AwsSettings, name: string, profile: Profile): Access["signer"] {
   const advice = (source: string): string =>
     `the request was signed with the keys from ${source}, which may be wrong or lack access`;
-  const fixed = (found: Partial<Keys>, source: string): Pick<Access, "keys" | "advice"> => {
-    const keys = requireKeys(found, source);
-    return { keys: () => Promise.resolve(keys), advice: advice(source) };
+  const fixed = (found: Partial<Keys>, source: string): Access["signer"] => {
+    const signer = { keys: requireKeys(found, source), advice: advice(source) };
+    return () => Promise.resolve(signer);
   };
   if (aws.accessKeyId || aws.secretAccessKey) {
     return fixed(aws, "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
@@ -84,13 +110,15 @@ function credentialsFrom(
   const command = profile.get("credential_process");
   if (command) {
     const program = `the credential_process of ${source}`;
-    return { keys: keysFromProcess(command, program), advice: advice(program) };
+    const keys = keysFromProcess(command, program);
+    return async () => ({ keys: await keys(), advice: advice(program) });
   }
   const needsAwsCli = profile.keys().some((key) => /^(sso_|role_arn|login_session)/.test(key));
   const next = needsAwsCli
     ? `for ${source}, add another with "credential_process = aws configure export-credentials --profile NAME"`
     : "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE";
-  return { advice: `the request was unsigned, as no credentials were found: ${next}` };
+  const unsigned = { advice: `the request was unsigned, as no credentials were found: ${next}` };
+  return () => Promise.resolve(unsigned);
 }
 
 /** A header that cannot be sent would be repeated in the runtime's error. */

@@ -1,8 +1,14 @@
 import { AwsV4Signer } from "aws4fetch";
 import { urlBelow } from "../location.ts";
 import { discard, type Reply, type Request, type Transport } from "../transport.ts";
-import { type Access, accessFor, type AwsSettings, type StoreSettings } from "./access.ts";
-import { httpUrlOf, isRegion } from "./address.ts";
+import {
+  type Access,
+  accessFor,
+  type AwsSettings,
+  type Keys,
+  type StoreSettings,
+} from "./access.ts";
+import { type Endpoint, httpUrlOf, isRegion } from "./address.ts";
 
 const EMPTY_SHA256 = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
 /** How S3 answers a request that was made for another region than the bucket's. */
@@ -18,13 +24,13 @@ export function withS3(
   const regions = new Map<string, string>();
   const signingKeys = new Map<string, ArrayBuffer>();
 
-  async function send(request: Request, access: Access, region: string): Promise<Reply> {
-    const url = httpUrlOf(request.url, { ...access, region });
-    if (!access.keys) return await inner({ ...request, url });
+  async function send(request: Request, endpoint: Endpoint, keys?: Keys): Promise<Reply> {
+    const url = httpUrlOf(request.url, endpoint);
+    if (!keys) return await inner({ ...request, url });
     const { headers } = await new AwsV4Signer({
-      ...await access.keys(),
+      ...keys,
       service: "s3",
-      region,
+      region: endpoint.region,
       method: request.method ?? "GET",
       url: url.href,
       // A request with a body brings its own digest.
@@ -39,18 +45,19 @@ export function withS3(
     const store = storeHolding(request.url, stores);
     const access = accesses.getOrInsertComputed(store, () => accessFor(aws, store));
     const region = regions.get(bucket) ?? access.region;
-    let reply = await send(request, access, region);
+    const { keys, advice } = await access.signer();
+    let reply = await send(request, { ...access, region }, keys);
     const actual = reply.headers.get("x-amz-bucket-region") ?? region;
     if (WRONG_REGION.includes(reply.status) && actual !== region && isRegion(actual)) {
       await discard(reply);
       regions.set(bucket, actual);
-      reply = await send(request, access, actual);
+      reply = await send(request, { ...access, region: actual }, keys);
     }
     return {
       ...reply,
       url: request.url,
-      realm: access.keys && bucket,
-      accessAdvice: access.advice,
+      realm: keys && bucket,
+      accessAdvice: advice,
     };
   };
 }

@@ -2,13 +2,14 @@ import { join } from "node:path";
 import { ContaError, ignoring } from "../../base/errors.ts";
 import { lstatIfAny, statIfAny } from "../../disk/open_file.ts";
 import { applyPins, noteApplied } from "../apply.ts";
+import { lockCopy } from "../clone/open.ts";
+import { placesOf, STATE_FOLDER } from "../clone/places.ts";
+import { STATE_FILE, type WorkingCopy } from "../clone/working_copy.ts";
 import type { Connection } from "../connect.ts";
 import { LIST_FILE, SETTINGS_FILE } from "../find.ts";
 import { gitIfAny, ownFileIn } from "../git.ts";
-import { STATE_FOLDER } from "../names.ts";
 import { PinDocument } from "../pin_document.ts";
 import { Project } from "../project.ts";
-import { WorkingCopy } from "../working_copy.ts";
 
 /** After git has changed the list: applies the pins that changed. `args` are the hook's. */
 export async function afterUpdate(
@@ -18,16 +19,21 @@ export async function afterUpdate(
   open: (project: Project) => Connection,
 ): Promise<void> {
   // The new commit may have no project, and its predecessor's files must go all the same.
-  if (![SETTINGS_FILE, STATE_FOLDER].some((name) => statIfAny(join(root, name)))) return;
+  const signs = [SETTINGS_FILE, STATE_FOLDER].map((name) => join(root, name));
+  if (![...signs, join(placesOf(root).copy, STATE_FILE)].some(lstatIfAny)) {
+    return;
+  }
   // Each commit of a rebase would fetch versions that the next one replaces.
-  if (hook === "post-commit" && isRebasing(root)) return;
+  if (hook === "post-commit" && isRebasing()) return;
   const project = Project.open(root);
   const connection = open(project);
   const { services } = connection;
-  using _lock = await WorkingCopy.lock(root, services.reporter);
+  const previous = previousCommit(hook, args);
+  await project.noteUse(services.reporter, /^0+$/.test(previous) ? undefined : previous);
+  using locked = await lockCopy(project, services);
+  const { copy } = locked;
   const list = statIfAny(project.path(SETTINGS_FILE)) ? project.readList() : new PinDocument();
-  const copy = new WorkingCopy(root);
-  if (copy.isNew) recall(copy, project, previousCommit(hook, args));
+  if (!copy.format) recall(copy, project, previous);
   // A commit of the user's own changes no pin of a copy that was never synced.
   if (hook === "post-commit" && copy.held.size === 0) return;
   const done = await applyPins({ project, list, copy, services }, connection, {
@@ -36,8 +42,8 @@ export async function afterUpdate(
   noteApplied(done, services.reporter);
 }
 
-function isRebasing(root: string): boolean {
-  const folder = gitIfAny(root, "rev-parse", "--absolute-git-dir") ?? "";
+function isRebasing(): boolean {
+  const folder = gitIfAny(".", "rev-parse", "--absolute-git-dir") ?? "";
   return ["rebase-merge", "rebase-apply"].some((name) => statIfAny(join(folder, name)));
 }
 

@@ -5,7 +5,8 @@ import { ownFileIn, pinnedInCommits } from "../git.ts";
 import { type OwnFile, readOwnFile } from "../own_files.ts";
 import { PinDocument } from "../pin_document.ts";
 import { Project } from "../project.ts";
-import { push, type Pushed, referencesIn, unpushedHashes } from "../push.ts";
+import { push, type Pushed } from "../push.ts";
+import { pinsByHash, unpushedHashes } from "../push_plan.ts";
 
 const NO_COMMIT = /^0+$/;
 
@@ -29,17 +30,17 @@ export async function beforePush(
     if (settings === undefined) continue;
     const project = new Project(resolve(prefix), settings);
     const connection = open(project);
+    await project.noteUse(connection.services.reporter);
     const list = PinDocument.parse(fileIn(LIST_FILE) ?? "");
-    project.useSourcesOf(list);
 
     const range = ["--ignore-missing", commit, "--not", known, `--remotes=${remote}`];
-    const references = pinnedInCommits(".", prefix + LIST_FILE, range);
+    const pins = pinnedInCommits(".", prefix + LIST_FILE, range);
     // These may have been committed and sent before the hook was there.
-    const unpushed = unpushedHashes(project, connection.services.cache);
-    for (const [hash, reference] of referencesIn(list)) {
-      if (unpushed.has(hash)) references.set(hash, reference);
+    const unpushed = await unpushedHashes(project, connection.services);
+    for (const [hash, pin] of pinsByHash(list)) {
+      if (unpushed.has(hash) || pins.has(hash)) pins.set(hash, pin);
     }
-    if (references.size > 0) results.push(await push(project, connection, references));
+    if (pins.size > 0) results.push(await push(project, connection, pins));
   }
   return results;
 }

@@ -104,6 +104,7 @@ async function admitFrom(
     (hash) => {
       if (hash !== hashOfFile({ sha256, size }, executable)) throw new DataError("another content");
       edit.markUnpushed(hash);
+      edit.markOwn(hash);
     },
   ).catch(ignore(DataError));
 }

@@ -125,5 +125,6 @@ async function sha256ByDownload(
       } has the ${algorithm} ${found} at its URL, not the registry's. Nothing was pinned.`,
     );
   });
+  edit.markOwn(object.hash);
   return object.hash;
 }

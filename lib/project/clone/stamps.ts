@@ -1,13 +1,14 @@
-import type { Task } from "../base/reporter.ts";
-import type { OpenFile } from "../disk/open_file.ts";
-import { readStampFile, Stamps, writeStampFile } from "../disk/stamps.ts";
-import type { Digests } from "../streams/digests.ts";
-import { hashStream } from "../streams/tee.ts";
+import type { Task } from "../../base/reporter.ts";
+import type { OpenFile } from "../../disk/open_file.ts";
+import { readStampFile, Stamps, writeStampFile } from "../../disk/stamps.ts";
+import type { Digests } from "../../streams/digests.ts";
+import { hashStream } from "../../streams/tee.ts";
 
 /** The stamps of a project's files, so that a `status` reads none of those. */
 export class ProjectStamps extends Stamps {
-  constructor(private readonly path: string) {
-    super(readStampFile(path)?.toString());
+  constructor(from: string, private readonly path: string) {
+    super(readStampFile(from)?.toString());
+    this.hasChanged = from !== path;
   }
 
   async digestsOf(name: string, file: OpenFile, task?: Task): Promise<Digests> {

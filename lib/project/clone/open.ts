@@ -1,0 +1,36 @@
+// How a command comes by what its copy of the project remembers.
+import { DiskError, ignore } from "../../base/errors.ts";
+import type { Services } from "../../cache/services.ts";
+import { lstatIfAny } from "../../disk/open_file.ts";
+import type { Project } from "../project.ts";
+import { lock, STATE_FOLDER } from "./places.ts";
+import { WorkingCopy } from "./working_copy.ts";
+
+export interface LockedCopy extends Disposable {
+  copy: WorkingCopy;
+}
+
+/** For a command that changes anything. Such commands take turns. */
+export async function lockCopy(project: Project, services: Services): Promise<LockedCopy> {
+  using scope = new DisposableStack();
+  scope.use(await lock(project.places, "copy", services.reporter));
+  const found = new WorkingCopy(project.places);
+  const copy = mayBeOld(project, found)
+    ? await (await import("./migrate.ts")).migrate(project, services)
+    : found;
+  const held = scope.move();
+  return { copy, [Symbol.dispose]: () => held.dispose() };
+}
+
+/** For a command that only looks. It waits for no other, and needs no right to write. */
+export async function readCopy(project: Project, services: Services): Promise<WorkingCopy> {
+  const found = new WorkingCopy(project.places);
+  if (!mayBeOld(project, found)) return found;
+  using locked = await lockCopy(project, services).catch(ignore(DiskError));
+  return locked?.copy ?? found;
+}
+
+function mayBeOld(project: Project, { format }: WorkingCopy): boolean {
+  if (format) return format === 1;
+  return !project.places.isInTree && lstatIfAny(project.path(STATE_FOLDER)) !== undefined;
+}

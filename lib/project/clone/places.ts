@@ -1,0 +1,110 @@
+// Where a clone keeps what it knows: in git's own folder, which no commit and no `git clean` reaches.
+import { accessSync, constants, mkdirSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { ContaError, ignoring, UNWRITABLE } from "../../base/errors.ts";
+import type { Reporter } from "../../base/reporter.ts";
+import { quote } from "../../base/text.ts";
+import { lstatIfAny, statIfAny } from "../../disk/open_file.ts";
+import { relativeName } from "../../disk/paths.ts";
+import { readTextIfAny } from "../../disk/read.ts";
+import { destinationOf, writing } from "../../disk/write.ts";
+import { findGitTop } from "../find.ts";
+import { GITIGNORE } from "../gitignore.ts";
+
+/** In the project's root, where there is no git or its folder cannot be written. */
+export const STATE_FOLDER = ".conta";
+
+/** Of each record, in bytes. */
+export const RECORD_LIMIT = 500 * 1024 * 1024;
+
+export interface Places {
+  /** For what one working copy of one project remembers. */
+  copy: string;
+  /** For what all the worktrees and projects of a clone share. */
+  clone: string;
+  /** The top of git's working tree, or else the project's root. */
+  top: string;
+  /** The way from there to the project: "" or a name that ends in "/". */
+  prefix: string;
+  /** Whether both folders are in `STATE_FOLDER`. */
+  isInTree: boolean;
+  /** A file on the working tree's disk that nobody has made executable. */
+  plainFile: string;
+}
+
+export function placesOf(root: string): Places {
+  const top = findGitTop(root);
+  const git = top === undefined ? undefined : gitFoldersOf(top);
+  if (top === undefined || !git) return placesInTree(root);
+  const prefix = prefixOf(top, root);
+  const own = join(git.own, "conta");
+  return {
+    copy: prefix ? join(own, "projects", folderNameFor(prefix)) : own,
+    clone: join(git.common, "conta", "clone"),
+    top,
+    prefix,
+    isInTree: false,
+    plainFile: git.own === join(top, ".git") ? join(git.own, "HEAD") : join(top, ".git"),
+  };
+}
+
+export function prefixOf(top: string, root: string): string {
+  return relativeName(top, root).replace(/.$/s, "$&/");
+}
+
+function placesInTree(root: string): Places {
+  const copy = join(root, STATE_FOLDER);
+  const clone = join(copy, "clone");
+  const stray = [copy, clone].find((folder) => lstatIfAny(folder)?.isDirectory() === false);
+  if (stray) throw new ContaError(`${quote(stray)} must be a folder of conta's own: move it away`);
+  return { copy, clone, top: root, prefix: "", isInTree: true, plainFile: join(copy, GITIGNORE) };
+}
+
+/** Read by hand, since starting git would double the time of a `status`. */
+function gitFoldersOf(top: string): { own: string; common: string } | undefined {
+  const lineIn = (path: string): string => readTextIfAny(path)?.replace(/[\r\n]+$/, "") ?? "";
+  const dotGit = join(top, ".git");
+  const own = statIfAny(dotGit)?.isFile()
+    ? resolve(top, lineIn(dotGit).replace(/^gitdir: /, ""))
+    : dotGit;
+  // As in a container, to which a submodule was copied without its repository.
+  if (own === top || !statIfAny(join(own, "HEAD"))) return undefined;
+  if (!statIfAny(join(own, "conta")) && !isWritable(own)) return undefined;
+  const common = join(own, "commondir");
+  return { own, common: statIfAny(common) ? resolve(own, lineIn(common)) : own };
+}
+
+function isWritable(folder: string): boolean {
+  return ignoring(UNWRITABLE, () => {
+    accessSync(folder, constants.W_OK);
+    return true;
+  }) ?? false;
+}
+
+function folderNameFor(prefix: string): string {
+  const { createHash } = process.getBuiltinModule("node:crypto");
+  return createHash("sha256").update(prefix).digest("hex").slice(0, 32);
+}
+
+/** Makes one of the two folders if need be, and gives its path. */
+export function prepare(places: Places, which: "copy" | "clone"): string {
+  writing(destinationOf(places[which]), () => {
+    mkdirSync(places[which], { recursive: true });
+    // It is empty if a run was killed while writing it.
+    const isHidden = !places.isInTree || lstatIfAny(places.plainFile)?.size;
+    if (!isHidden) writeFileSync(places.plainFile, "*\n");
+  });
+  return places[which];
+}
+
+export async function lock(
+  places: Places,
+  which: "copy" | "clone",
+  reporter: Reporter,
+): Promise<Disposable> {
+  const { lockFolder } = await import("../../disk/lock.ts");
+  return await lockFolder(
+    prepare(places, which),
+    () => reporter.note("waiting for another conta command in this project"),
+  );
+}

@@ -1,0 +1,81 @@
+// What this copy of a project remembers of its files. Losing it costs a rehash and never a file.
+import { join } from "node:path";
+import { isHex, isRecord, listOf, parseJsonIfValid, stringsIn } from "../../base/text.ts";
+import { isExecutable, statIfAny } from "../../disk/open_file.ts";
+import { readBytesIfAny, requireOwnFile } from "../../disk/read.ts";
+import { isWindows } from "../../platform/mod.ts";
+import { projectNameProblem } from "../names.ts";
+import { type Places, RECORD_LIMIT } from "./places.ts";
+import { ProjectStamps } from "./stamps.ts";
+
+export const STATE_FILE = "state.json";
+export const STAMPS_FILE = "stamps";
+
+/** What was at a path when it last matched its pin. */
+export interface Held {
+  hash: string;
+  isFolder?: boolean;
+  /** conta wrote it from content that a host has, so it may go without a search for a copy. */
+  isFetched?: boolean;
+  /** A push has found it in the store, or put it there. */
+  isPushed?: boolean;
+}
+
+export class WorkingCopy {
+  readonly held = new Map<string, Held>();
+  /** The hashes that were added here and have not been pushed since. */
+  readonly unpushed = new Set<string>();
+  /** The patterns of a partial sync. None means all, and undefined that nothing was synced yet. */
+  only: string[] | undefined;
+  readonly stamps: ProjectStamps;
+  /** Of the file that was read, or undefined if there was none. 1 needs `migrate`. */
+  readonly format: 1 | 2 | undefined;
+  readonly #text: string | undefined;
+
+  /** A command that changes anything locks `places.copy` first. `from` is the folder to read. */
+  constructor(private readonly places: Places, from = places.copy) {
+    for (const name of [STATE_FILE, STAMPS_FILE]) requireOwnFile(join(from, name), RECORD_LIMIT);
+    this.stamps = new ProjectStamps(join(from, STAMPS_FILE), join(places.copy, STAMPS_FILE));
+    const text = readBytesIfAny(join(from, STATE_FILE))?.toString();
+    this.#text = from === places.copy ? text : undefined;
+    const state = parseJsonIfValid(text ?? "");
+    if (!isRecord(state) || (state.format !== 1 && state.format !== 2)) return;
+    this.format = state.format;
+    this.#load(state);
+  }
+
+  /** False on a disk that shows every file as executable, or none. There a file keeps its pin's bit. */
+  get hasModes(): boolean {
+    const probe = statIfAny(this.places.plainFile);
+    return !isWindows && !(probe && isExecutable(probe));
+  }
+
+  /** The file to write, with those of the project, if anything has changed. */
+  changes(): [path: string, text: string][] {
+    const marksOf = ({ isFolder, isFetched, isPushed }: Held): string =>
+      (isFolder ? "d" : "") + (isFetched ? "f" : "") + (isPushed ? "p" : "");
+    const text = JSON.stringify({
+      format: 2,
+      only: this.only,
+      unpushed: [...this.unpushed],
+      held: Array.from(this.held, ([name, held]) => [name, held.hash, marksOf(held)]),
+    });
+    return text === this.#text ? [] : [[join(this.places.copy, STATE_FILE), text]];
+  }
+
+  async save(): Promise<void> {
+    const changes = this.changes();
+    if (changes.length > 0) await (await import("../../disk/replace.ts")).replaceFiles(changes);
+  }
+
+  #load({ held, unpushed, only }: Record<string, unknown>): void {
+    for (const [name, hash, marks] of listOf(held).map(listOf)) {
+      if (typeof name !== "string" || typeof marks !== "string" || !isHex(hash, 64)) continue;
+      if (projectNameProblem(name)) continue;
+      const [isFolder, isFetched, isPushed] = [..."dfp"].map((mark) => marks.includes(mark));
+      this.held.set(name, { hash, isFolder, isFetched, isPushed });
+    }
+    for (const hash of listOf(unpushed)) if (isHex(hash, 64)) this.unpushed.add(hash);
+    if (only) this.only = stringsIn(only);
+  }
+}
