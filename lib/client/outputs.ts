@@ -60,9 +60,10 @@ export class Outputs {
     private readonly ledger: Ledger = ledgerOf(cache.receipts),
   ) {
     this.worktree = new Worktree({
-      digestsOf: (file) => ledger.digestsOf(file),
+      digestsOf: (file, isFresh) => ledger.digestsOf(file, isFresh),
       // A folder that no object could hold has no hash.
-      hashOfFolder: (path) => folderHash(realpathSync(path), cache).catch(ignore(ContaError)),
+      hashOfFolder: (path, isFresh) =>
+        folderHash(realpathSync(path), cache, isFresh).catch(ignore(ContaError)),
       isUnchanged: (file) => ledger.isUnchanged(file),
       hasCopy: (occupant) => this.#hasCopy(occupant),
     }, options);
@@ -174,7 +175,8 @@ function refuseReservedName(path: RawName): void {
 
 function ledgerOf(receipts: Receipts): Ledger {
   return {
-    digestsOf: (file) => receipts.digestsOf(file),
+    digestsOf: (file, isFresh) =>
+      isFresh ? receipts.freshDigestsOf(file) : receipts.digestsOf(file),
     isUnchanged: ({ path, digests }) => receipts.wasPlaced(path, digests),
     recordPlaced: (path, digests) => receipts.recordPlaced(path, digests),
   };

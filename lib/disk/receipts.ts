@@ -43,6 +43,13 @@ export function hasSettled({ changedAtMs }: Snapshot, atMs: number): boolean {
   return atMs > changedAtMs + SETTLING_MS;
 }
 
+/** Call before hashing a file for a receipt or a stamp. Gives the time to record with it. */
+export function beginReading(file: OpenFile): number {
+  const nowMs = Date.now();
+  if (hasSettled(snapshotOf(file.stats), nowMs)) file.showMappedWrites();
+  return nowMs;
+}
+
 /** Whether only this user or root can have written the file. On Windows `stat` does not say. */
 export function isTrustworthy({ uid, mode }: Stats): boolean {
   return isWindows || (uid === 0 || uid === native.uid()) && (mode & 0o022) === 0;
@@ -60,6 +67,11 @@ export function parseReceipt(text: string): Receipt | undefined {
 
 /** What a receipt's digests cover: what a file decodes to, or a folder's tree. */
 export type View = Codec | "tree";
+
+function hashOf(file: OpenFile, codec: Codec, task?: Task): Promise<Digests> {
+  beginReading(file);
+  return file.hash(codec, task);
+}
 
 function nameOf(view: View): string {
   if (view === "tree") return view;
@@ -102,13 +114,18 @@ export class Receipts {
   }
 
   digestsOf(file: OpenFile, codec = RAW): Promise<Digests> {
-    return this.check(file.path, codec, snapshotOf(file.stats), () => file.hash(codec));
+    return this.check(file.path, codec, snapshotOf(file.stats), () => hashOf(file, codec));
+  }
+
+  /** The same, whatever its receipt says. */
+  freshDigestsOf(file: OpenFile, codec = RAW, task?: Task): Promise<Digests> {
+    return this.renew(file.path, codec, snapshotOf(file.stats), () => hashOf(file, codec, task));
   }
 
   /** Hashes a file whatever its receipt says, and renews that. */
   async rehash(path: string, codec: Codec, task?: Task): Promise<Digests> {
     using file = OpenFile.open(path);
-    return await this.renew(path, codec, snapshotOf(file.stats), () => file.hash(codec, task));
+    return await this.freshDigestsOf(file, codec, task);
   }
 
   /** Notes that conta wrote `path`. A receipt that young vouches for nothing, so none is given. */

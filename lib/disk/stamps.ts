@@ -31,6 +31,10 @@ export class Stamps {
     this.hasChanged = true;
   }
 
+  forget(name: string): void {
+    this.hasChanged = this.#stamps.delete(name) || this.hasChanged;
+  }
+
   format(isWanted: (name: string) => boolean): string {
     return [...this.#stamps].filter(([name]) => isWanted(name)).flat().join("\0");
   }

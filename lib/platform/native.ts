@@ -24,6 +24,7 @@ export interface ReadHandle {
   stat(): Stats;
   /** How many bytes came, which is 0 at the end. */
   read(into: Uint8Array, position: number): number;
+  flush(): void;
   close(): void;
 }
 
@@ -103,6 +104,7 @@ const deno: Native = {
         file.seekSync(position, Deno.SeekMode.Start);
         return file.readSync(into) ?? 0;
       },
+      flush: () => file.syncDataSync(),
       close: () => file.close(),
     };
   },
@@ -128,6 +130,7 @@ const node: Native = {
     return {
       stat: () => fs.fstatSync(fd),
       read: (into, position) => fs.readSync(fd, into, 0, into.length, position),
+      flush: () => fs.fdatasyncSync(fd),
       close: () => fs.closeSync(fd),
     };
   },

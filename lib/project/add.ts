@@ -6,6 +6,7 @@ import { counted, firstFew, printable, quote } from "../base/text.ts";
 import { filesAtOnce } from "../disk/limits.ts";
 import { isExecutable, lstatIfAny } from "../disk/open_file.ts";
 import { isInside } from "../disk/paths.ts";
+import { beginReading } from "../disk/receipts.ts";
 import { sweep } from "../disk/temporaries.ts";
 import { admitFile, admitFolder } from "../formats/objects/admit.ts";
 import { entriesIn, openUnchanged } from "../formats/objects/local_tree.ts";
@@ -211,9 +212,9 @@ async function copyToCache(
     if (stats.isDirectory()) {
       return await admitFolder(cache, entriesIn(cache, path, task), beforeNaming);
     }
-    const startedAtMs = Date.now();
     // As the guard saw it.
     using file = openUnchanged(rawName(path), stats);
+    const startedAtMs = beginReading(file);
     if (stats.size < 1024) refuseLfsPointer(file);
     const executable = hasModes
       ? isExecutable(stats)

@@ -20,7 +20,8 @@ export function projectOutputs(
     force: force ? "everything" : undefined,
     isFromList: true,
   }, {
-    digestsOf: (file) => copy.stamps.digestsOf(nameOf(file.path), file),
+    digestsOf: (file, isFresh) =>
+      copy.stamps[isFresh ? "freshDigestsOf" : "digestsOf"](nameOf(file.path), file),
     isUnchanged({ path, digests }) {
       const held = copy.held.get(nameOf(path));
       // What was added here may be the only copy, however unchanged it is.

@@ -25,10 +25,12 @@ export async function removePins(
   const unsafe: string[] = [];
   for (const { name, state } of force ? [] : present) {
     const isSafe = state !== "edited" &&
-      await worktree.mayReplace(await worktree.inspect(project.path(name)));
+      await worktree.mayReplace(await worktree.inspect(project.path(name), { isFresh: true }));
     if (!isSafe) unsafe.push(printable(name));
   }
   if (unsafe.length > 0) {
+    // So that `status` and `add` see what has just been found.
+    await copy.stamps.save((name) => list.pins.has(name));
     throw new ContaError(
       `deleting would lose an edit, or the only copy, of:${firstFew(unsafe)}\n` +
         `Nothing was changed. Give --keep to only unpin, or --force to delete.`,

@@ -35,8 +35,9 @@ export interface FolderOccupant {
 
 /** What the caller knows that tells its own files from the user's. */
 export interface Evidence {
-  digestsOf(file: OpenFile): Promise<Digests>;
-  hashOfFolder?(path: string): Promise<string | undefined>;
+  /** With `isFresh`, these two read the content, whatever they remember of it. */
+  digestsOf(file: OpenFile, isFresh: boolean): Promise<Digests>;
+  hashOfFolder?(path: string, isFresh: boolean): Promise<string | undefined>;
   /** Whether this is what conta wrote there. */
   isUnchanged(file: FileOccupant): boolean;
   /** Whether the same content has just been seen in the cache or on a host. */
@@ -61,16 +62,22 @@ export class Worktree {
     private readonly options: WorktreeOptions = {},
   ) {}
 
-  async inspect(target: string): Promise<Occupant> {
+  /** What is about to be destroyed is inspected afresh: a write through `mmap` may move no timestamp. */
+  async inspect(target: string, { isFresh = false } = {}): Promise<Occupant> {
     const path = this.#obstacleTo(target);
     const stats = this.#stat(path);
     if (!stats) return { kind: "nothing", path };
     if (stats.isDirectory()) {
-      return { kind: "folder", path, hash: await this.evidence.hashOfFolder?.(path) };
+      return { kind: "folder", path, hash: await this.evidence.hashOfFolder?.(path, isFresh) };
     }
     using file = stats.isFile() ? OpenFile.tryOpen(path) : undefined;
     if (!file) return { kind: "other", path };
-    return { kind: "file", path, digests: await this.evidence.digestsOf(file), stats: file.stats };
+    return {
+      kind: "file",
+      path,
+      digests: await this.evidence.digestsOf(file, isFresh),
+      stats: file.stats,
+    };
   }
 
   /** Whether nothing would be lost with it, or the user has said that it may go. */
@@ -160,7 +167,7 @@ export class Worktree {
     }
     for (let tries = 0; tries < 3; tries++) {
       const before = this.#fingerprintOf(path);
-      const occupant = await this.inspect(path);
+      const occupant = await this.inspect(path, { isFresh: this.options.force !== "everything" });
       if (occupant.path !== path || !await this.mayReplace(occupant)) return false;
       if (this.#fingerprintOf(path) !== before) continue;
       action();
@@ -174,7 +181,7 @@ export class Worktree {
     const entries = ignoring(ContaError, () => [...walk(folder)]);
     for (const { full, stats } of entries ?? []) {
       if (stats.isDirectory()) continue;
-      const occupant = await this.inspect(textOf(full) ?? folder);
+      const occupant = await this.inspect(textOf(full) ?? folder, { isFresh: true });
       if (occupant.kind !== "file" || !this.evidence.isUnchanged(occupant)) return false;
     }
     return entries !== undefined;

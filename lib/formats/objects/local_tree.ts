@@ -3,6 +3,7 @@ import { ContaError } from "../../base/errors.ts";
 import type { Task } from "../../base/reporter.ts";
 import type { Cache } from "../../cache/cache.ts";
 import { fingerprint, isExecutable, OpenFile } from "../../disk/open_file.ts";
+import { beginReading } from "../../disk/receipts.ts";
 import type { Stats } from "../../platform/native.ts";
 import type { Digests } from "../../streams/digests.ts";
 import { quoteRaw, type RawName, readLink, systemPath } from "../../worktree/raw_names.ts";
@@ -31,6 +32,7 @@ export function* entriesOf(
   walked: Iterable<WalkEntry>,
   executables: ReadonlySet<RawName>,
   task?: Task,
+  onOpen?: (file: OpenFile) => void,
 ): Generator<TreeEntry> {
   for (const { path, full, stats } of walked) {
     if (stats.isDirectory()) {
@@ -39,6 +41,7 @@ export function* entriesOf(
       yield { kind: "symlink", path, target: readLink(full) };
     } else if (stats.isFile()) {
       using file = openUnchanged(full, stats);
+      onOpen?.(file);
       const content = file.stream({ task });
       yield {
         kind: "file",
@@ -68,17 +71,13 @@ export async function measureFolder(
   size: number,
   task?: Task,
 ): Promise<Digests> {
-  return { sha1: "", sha256: await digestTree(entriesIn(cache, root, task)), size };
+  const entries = entriesOf(walk(root), executablesIn(() => cache, root), task, beginReading);
+  return { sha1: "", sha256: await digestTree(entries), size };
 }
 
-/** The ObjectHash of a folder, which is read only if `stat` shows a change since its receipt. */
-export async function folderHash(root: string, cache: Cache): Promise<string> {
+/** The ObjectHash of a folder. Unless `isFresh`, it is read only if `stat` shows a change since its receipt. */
+export async function folderHash(root: string, cache: Cache, isFresh = false): Promise<string> {
   const survey = surveyFolder(root);
-  return (await cache.receipts.check(
-    root,
-    "tree",
-    survey,
-    () => measureFolder(cache, root, survey.size),
-  ))
-    .sha256;
+  const measure = (): Promise<Digests> => measureFolder(cache, root, survey.size);
+  return (await cache.receipts[isFresh ? "renew" : "check"](root, "tree", survey, measure)).sha256;
 }

@@ -1,5 +1,6 @@
 import type { Task } from "../../base/reporter.ts";
 import type { OpenFile } from "../../disk/open_file.ts";
+import { beginReading } from "../../disk/receipts.ts";
 import { readStampFile, Stamps, writeStampFile } from "../../disk/stamps.ts";
 import type { Digests } from "../../streams/digests.ts";
 import { hashStream } from "../../streams/tee.ts";
@@ -12,10 +13,14 @@ export class ProjectStamps extends Stamps {
   }
 
   async digestsOf(name: string, file: OpenFile, task?: Task): Promise<Digests> {
-    const { size } = file.stats;
     const known = this.lookUp(name, file.stats);
-    if (known) return { sha256: known, sha1: "", size };
-    const takenAtMs = Date.now();
+    if (known) return { sha256: known, sha1: "", size: file.stats.size };
+    return await this.freshDigestsOf(name, file, task);
+  }
+
+  async freshDigestsOf(name: string, file: OpenFile, task?: Task): Promise<Digests> {
+    const { size } = file.stats;
+    const takenAtMs = beginReading(file);
     const digests = await hashStream(file.stream({ task }), { expected: size, sha256Only: true });
     this.record(name, file.stats, digests.sha256, takenAtMs);
     return digests;

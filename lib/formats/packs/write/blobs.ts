@@ -7,6 +7,7 @@ import type { Task } from "../../../base/reporter.ts";
 import { quote } from "../../../base/text.ts";
 import { OpenFile } from "../../../disk/open_file.ts";
 import type { StagedFile } from "../../../disk/staging.ts";
+import { beginReading } from "../../../disk/receipts.ts";
 import type { Stamps } from "../../../disk/stamps.ts";
 import type { Span } from "../../../net/headers.ts";
 import type { Stats } from "../../../platform/native.ts";
@@ -81,6 +82,7 @@ export class BlobWriter {
   #read(path: string, size: number): { content: Buffer<ArrayBuffer>; stats: Stats } {
     using file = OpenFile.open(join(this.root, path));
     if (file.stats.size !== size) throw file.changed();
+    beginReading(file);
     const content = file.read(0, size);
     file.assertUnchanged();
     // By content, so that a copy, or a key given through the environment, is caught too.
