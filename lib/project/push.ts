@@ -22,12 +22,11 @@ import { lockCopy } from "./clone/open.ts";
 import { readConsent } from "./clone/record.ts";
 import { STATE_FILE } from "./clone/working_copy.ts";
 import type { Connection } from "./connect.ts";
+import { acceptedHomeStore, hideFromGit } from "./destination.ts";
 import { PinFailures } from "./failures.ts";
-import { SETTINGS_FILE } from "./find.ts";
 import { projectNameProblem } from "./names.ts";
 import type { Project } from "./project.ts";
 import type { PinsByHash } from "./push_plan.ts";
-import { describeStore } from "./settings.ts";
 
 export interface Pushed {
   store: URL;
@@ -38,13 +37,6 @@ export interface Pushed {
 export function describePush({ store, files, bytes }: Pushed): string {
   if (files === 0) return `${showUrl(store)} has every pinned file`;
   return `pushed ${counted(files, "file")} (${formatSize(bytes)}) to ${showUrl(store)}`;
-}
-
-/** The first store, which is the one that is written to. */
-export async function homeStore({ client }: Connection): Promise<URL> {
-  const [url] = (await client.origins()).repositories;
-  if (url) return url;
-  throw new ContaError('the project has no store: name one with "conta store add <location>"');
 }
 
 export async function lackedBy(
@@ -76,8 +68,8 @@ export async function push(
 ): Promise<Pushed> {
   const { settings: { jobs }, services, client } = connection;
   project.useSourcesOf(pins.values());
-  if (!mirror && connection.settings.objectRepositories.length === 0) requireAccepted(project);
-  const url = mirror ?? await homeStore(connection);
+  const url = mirror ?? await acceptedHomeStore(project, connection);
+  hideFromGit(project, url, services.reporter);
   const store = await openStore(url, services);
   const isHome = url.href === (await client.origins()).repositories.at(0)?.href;
   const stored = new Set<string>();
@@ -120,17 +112,6 @@ export async function push(
 const NOT_ADDED_HERE =
   "is not in the store, and was not added in this clone, so it was not sent. " +
   'Ask whoever pinned it to push. If it belongs in that store, "conta push --all" sends it.';
-
-function requireAccepted(project: Project): void {
-  const [first] = project.storesWithTrust();
-  if (first?.trust !== "none") return;
-  throw new ContaError(
-    `${SETTINGS_FILE} sends content to ${
-      describeStore(first)
-    }, which this clone has not accepted. ` +
-      `Nothing was sent.\nIf that store is yours, run "conta store trust" on the branch that names it.`,
-  );
-}
 
 async function notePushed(
   project: Project,

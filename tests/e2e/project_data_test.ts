@@ -52,3 +52,30 @@ e2e("an edit that moves no timestamp is not replaced or removed", async (w) => {
   await one.sh("git checkout -qf before");
   assert.deepEqual(paths.slice(0, 5).map(one.text), Array(5).fill("2"));
 }, ["git", "python3", "root"]);
+
+e2e(
+  "a location that is no folder's is refused, and a store in the repository is not staged",
+  async (w) => {
+    const one = await Clone.start(w, FILES);
+    const refusal = /would be a new folder here/;
+    for (
+      const text of ["me@nas:/srv/x", "s3:/bucket", "remote:bucket", "host.example.org/x", "~/x"]
+    ) {
+      await one.fails(["store", "add", text], 2, refusal);
+    }
+    for (const command of ["push --to nas:x", "object put nas:x data/a", "upload ../store nas:x"]) {
+      await one.fails(command, 2, refusal);
+    }
+    await w.fails("push", 2, refusal, { cwd: "one", env: { CONTA_OBJECTS: "nas:x" } });
+    assert.doesNotMatch((await one.fails("store add me:hush@nas/x", 2, refusal)).err, /hush/);
+    one.write({ "conta.toml": '[[store]]\nurl = "~/x"\n' });
+    await one.fails("push", 2, refusal);
+
+    one.write({ "conta.toml": "" });
+    assert.match((await one.ok("store add ./nas:x")).err, /lies in this repository/);
+    await one.sh("conta push; conta push --to stick; git add -A");
+    assert.equal((await one.sh("git status --porcelain")).out, "M  conta.toml\n");
+    assert.ok(w.exists(`one/nas:x/o/${sha256("a")}`));
+  },
+  GIT,
+);

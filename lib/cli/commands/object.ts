@@ -7,7 +7,7 @@ import type { Destination } from "../../disk/write.ts";
 import { executablesIn } from "../../formats/objects/executables.ts";
 import { hashObject, putObject } from "../../formats/objects/put.ts";
 import { ObjectSource } from "../../formats/objects/source.ts";
-import { parseLocation } from "../../net/location.ts";
+import { parseDestination } from "../../net/destination.ts";
 import { openStore } from "../../stores/open.ts";
 import { SecretGuard } from "../../worktree/secrets.ts";
 import type { Invocation } from "../command.ts";
@@ -27,7 +27,7 @@ export async function hash(call: Invocation): Promise<void> {
 
 export async function put(call: Invocation): Promise<void> {
   const { operands: [repository, path], flag, reporter } = call;
-  const url = parseLocation(repository, "<repository>");
+  const url = parseDestination(repository, "<repository>");
   const folder = url.protocol === "file:" ? fileURLToPath(url) : undefined;
   const source = sourceAt(path, flag("allow-secrets"), call);
   if (folder && isInside(folder, path)) {

@@ -1,4 +1,4 @@
-import { parseLocation } from "../../net/location.ts";
+import { parseDestination } from "../../net/destination.ts";
 import { describePush, push as pushPins } from "../../project/push.ts";
 import {
   type PinsByHash,
@@ -13,7 +13,7 @@ export async function push(call: Invocation): Promise<void> {
   const project = await requireProject(call);
   const connection = call.connect(project);
   const [to, isAll] = [call.value("to"), call.flag("all")];
-  const mirror = to === undefined ? undefined : parseLocation(to, "--to");
+  const mirror = to === undefined ? undefined : parseDestination(to, "--to");
   const present = (): PinsByHash | Promise<PinsByHash> =>
     mirror ? pinsByHash(project.readList()) : pinsOfBranch(project, connection.services);
   const pins = isAll ? pinsOfHistory(project) : await present();

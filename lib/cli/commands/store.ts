@@ -2,7 +2,9 @@ import { isAbsolute } from "node:path";
 import { ContaError, UsageError } from "../../base/errors.ts";
 import { counted, quote } from "../../base/text.ts";
 import { relativeName } from "../../disk/paths.ts";
+import { otherMeaningOf, refuseMistakenFolder } from "../../net/destination.ts";
 import { isUrl, parseLocation } from "../../net/location.ts";
+import { liesInRepository } from "../../project/destination.ts";
 import { SETTINGS_FILE } from "../../project/find.ts";
 import { describeStore, parsePublicLocation, storeField } from "../../project/settings.ts";
 import { addStore, removeStore, trustStores } from "../../project/stores.ts";
@@ -13,6 +15,7 @@ import { printLines } from "../stdout.ts";
 export async function add(call: Invocation): Promise<void> {
   const { operands: [typed], value, reporter } = call;
   const project = await projectOrNew(call);
+  refuseMistakenFolder(typed);
   const url = parsePublicLocation(typed, ".");
   const options = {
     endpoint: value("endpoint"),
@@ -25,14 +28,20 @@ export async function add(call: Invocation): Promise<void> {
     }
     storeField(key, text);
   }
-  // The file is read from the project's root, wherever the command runs.
-  const location = isUrl(typed) || isAbsolute(typed)
-    ? typed
-    : relativeName(project.root, typed) || ".";
-
+  const location = isUrl(typed) || isAbsolute(typed) ? typed : fromRoot(project.root, typed);
   const isFirst = await addStore(project, { url, location, ...options }, reporter);
   const role = isFirst ? '"conta push" writes to it' : "it is read after those before it";
   reporter.note(`${quote(project.path(SETTINGS_FILE))} has the store ${quote(location)}: ${role}`);
+  if (!liesInRepository(project, url)) return;
+  reporter.warn(
+    `that folder lies in this repository: no other clone can read it, and "git clean -x" deletes it`,
+  );
+}
+
+/** conta.toml is read from the project's root, wherever the command runs. */
+function fromRoot(root: string, path: string): string {
+  const name = relativeName(root, path) || ".";
+  return otherMeaningOf(name) ? `./${name}` : name;
 }
 
 export async function list(call: Invocation): Promise<void> {

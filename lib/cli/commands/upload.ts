@@ -4,7 +4,8 @@ import { totalSize } from "../../base/reporter.ts";
 import { counted, formatSize, printable, quote } from "../../base/text.ts";
 import { isInside } from "../../disk/paths.ts";
 import { upload as uploadFolder } from "../../maintain/upload/upload.ts";
-import { parseLocation, showUrl } from "../../net/location.ts";
+import { parseDestination } from "../../net/destination.ts";
+import { showUrl } from "../../net/location.ts";
 import { SourceError } from "../../net/transport.ts";
 import { openStore } from "../../stores/open.ts";
 import type { Invocation } from "../command.ts";
@@ -13,7 +14,7 @@ import { printLines } from "../stdout.ts";
 
 export async function upload(call: Invocation): Promise<void> {
   const { operands: [folder, location], flag, reporter } = call;
-  const url = parseLocation(location, "<location>");
+  const url = parseDestination(location, "<location>");
   if (url.protocol === "file:" && isInside(fileURLToPath(url), folder)) {
     throw new ContaError(
       `${quote(location)} lies inside ${quote(folder)}: name a place outside it`,
