@@ -1,7 +1,8 @@
 // How commands come by their project, and by the references that they are given.
-import { ContaError, ignoring, UsageError } from "../base/errors.ts";
+import { ContaError, UsageError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import { looksLikeReference, parseReference, type Reference } from "../client/reference.ts";
+import { lstatIfAny } from "../disk/open_file.ts";
 import { SETTINGS_FILE } from "../project/find.ts";
 import type { Project } from "../project/project.ts";
 import type { Invocation } from "./command.ts";
@@ -30,15 +31,27 @@ export async function referencesOf(
   const { pins } = project.readList();
   return texts.map((text) => {
     if (looksLikeReference(text)) return parseReference(text);
-    // A path from the project's root is taken too, since that is how the list and `ls` show it.
-    const name = [ignoring(ContaError, () => project.nameOf(text)) ?? "", text].find((each) =>
-      pins.has(each)
-    );
-    const pin = pins.get(name ?? "");
+    const name = nameMeantBy(text, project, pins);
+    const pin = pins.get(name);
     if (pin) return { ...pin.reference, name };
     if (/^[0-9a-f]{8,}$/i.test(text)) return parseReference(text);
     throw new UsageError(
       `${quote(text)} is neither a hash nor a pinned path: "conta ls" lists the pins`,
     );
   });
+}
+
+/** A path from the project's root is taken too, as the list and `ls` show it, unless it means something here. */
+function nameMeantBy(text: string, project: Project, pins: ReadonlyMap<string, unknown>): string {
+  const here = project.nameIfAny(text) ?? "";
+  if (pins.has(here) || !pins.has(text)) return here;
+  const isInPlay = (pin: string): boolean =>
+    pin.startsWith(`${here}/`) || here.startsWith(`${pin}/`);
+  if (!lstatIfAny(text) && !pins.keys().some(isInPlay)) return text;
+  throw new UsageError(
+    `${quote(text)} here is ${
+      quote(here)
+    }, which is not a pin. For the one from the project's root, ` +
+      `run the command there, or write the way to it with "../"`,
+  );
 }

@@ -1,5 +1,5 @@
 import { isAbsolute, join, resolve } from "node:path";
-import { ContaError } from "../base/errors.ts";
+import { ContaError, ignoring } from "../base/errors.ts";
 import type { Reporter } from "../base/reporter.ts";
 import { quote } from "../base/text.ts";
 import { relativeName, withoutLinks } from "../disk/paths.ts";
@@ -92,6 +92,10 @@ export class Project {
       ? `lies outside the project at ${quote(this.root)}`
       : problem;
     throw new ContaError(`${quote(path)} ${why}`);
+  }
+
+  nameIfAny(path: string): string | undefined {
+    return ignoring(ContaError, () => this.nameOf(path));
   }
 
   /** The names of the pins at or below each of `paths`, of which each must have one. */
