@@ -4,10 +4,13 @@ import { ALLOW_HTML, ALLOW_SECRETS, json, KEEP_QUERY, LOCATION } from "./table_o
 
 export const PROJECT_COMMANDS: Command[] = [{
   name: "add",
-  operands: ["[PATH]..."],
+  operands: ["[PATH|PATTERN]..."],
   summary: "pin what is new or changed, and unpin what is gone",
-  details: "With no PATH, it looks in all the project's folders. A URL in its place needs -o.",
+  details: "With no operand, it looks in all the project's folders, and for all its patterns.\n" +
+    "A pattern, in quotes as '*.pt', is for files among source code. A URL needs -o.",
   options: [
+    { name: "dry-run", help: "list what would be pinned and unpinned, and change nothing" },
+    { name: "allow-ignored", help: "also pin files that git's ignore rules single out" },
     {
       name: "output",
       short: "o",
@@ -44,6 +47,7 @@ export const PROJECT_COMMANDS: Command[] = [{
   name: "rm",
   operands: ["<path>..."],
   summary: "unpin files, and delete them",
+  details: "One of the project's patterns stands for its pins, and leaves conta.toml.",
   options: [
     { name: "keep", help: "only unpin" },
     { name: "force", help: "also delete an edit, or the only copy" },

@@ -9,6 +9,7 @@ import type { Connection } from "./connect.ts";
 import type { Edit } from "./edit.ts";
 import { LIST_FILE } from "./find.ts";
 import { trackedFiles } from "./git.ts";
+import { refuseNested } from "./nested.ts";
 import { projectOutputs } from "./outputs.ts";
 import { isPinUrl } from "./pin_document.ts";
 
@@ -26,6 +27,7 @@ export async function addUrl(
   if (name === "" || path.endsWith("/") || statIfAny(path)?.isDirectory()) {
     throw new ContaError(`${quote(path)} is a folder: give the name of the file to write`);
   }
+  refuseNested(project, name);
   if (trackedFiles(project.root).has(name)) {
     throw new ContaError(`git tracks ${quote(path)}: name another path`);
   }

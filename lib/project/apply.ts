@@ -11,8 +11,10 @@ import type { WorkingCopy } from "./clone/working_copy.ts";
 import type { Connection } from "./connect.ts";
 import { PinFailures } from "./failures.ts";
 import { trackedFiles } from "./git.ts";
+import { noteMounts } from "./mounts.ts";
 import { warnOfCollisions } from "./names.ts";
 import { type Finding, remember, survey, type Workspace } from "./survey.ts";
+import { updateWatched } from "./watched.ts";
 
 export interface ApplyOptions {
   force?: boolean;
@@ -77,6 +79,7 @@ export async function applyPins(
   }
   remember(copy, findings);
   rememberScope(copy, options);
+  updateWatched(workspace);
 
   const failures = new PinFailures();
   const done = { written: 0, removed: 0 };
@@ -122,6 +125,7 @@ export async function applyPins(
     await failures.each(removals, 1, remove);
     await failures.each([...keep, ...writes], filesAtOnce(4 * settings.jobs), write);
   } finally {
+    if (done.written > 0) noteMounts(workspace);
     await copy.save();
     await copy.stamps.save((name) => list.pins.has(name));
   }

@@ -7,12 +7,14 @@ import { lockCopy, type LockedCopy } from "./clone/open.ts";
 import { noteOwn } from "./clone/record.ts";
 import type { WorkingCopy } from "./clone/working_copy.ts";
 import { LIST_FILE, SETTINGS_FILE } from "./find.ts";
-import { GITIGNORE, withIgnored } from "./gitignore.ts";
+import { GITIGNORE, withIgnored, withLines } from "./gitignore.ts";
+import { noteMounts } from "./mounts.ts";
 import { foldersAbove, within } from "./names.ts";
 import { ownFileChange, readOwnFile } from "./own_files.ts";
 import type { PinDocument } from "./pin_document.ts";
 import type { Project } from "./project.ts";
-import { withFolders } from "./settings_edit.ts";
+import { matcherFor } from "./selection.ts";
+import { withList } from "./settings_edit.ts";
 import type { Workspace } from "./survey.ts";
 
 /** A locked project, and the changes to its files that are not saved yet. */
@@ -45,8 +47,19 @@ export class Edit implements Workspace, Disposable {
     const { settings, settingsText } = this.project;
     const isKnown = within(settings.folders);
     const all = [...settings.folders, ...folders.filter((folder) => !isKnown(folder))];
-    this.project.editSettings(withFolders(settingsText, all));
+    this.project.editSettings(withList(settingsText, "folders", all));
     this.editGitignore((text) => withIgnored(text, folders.map((folder) => `${folder}/`)));
+    for (const folder of all.filter(within(folders))) this.copy.watched.folders.add(folder);
+  }
+
+  /** The same for the files that match, wherever they are. */
+  addPatterns(patterns: readonly string[]): void {
+    const { settings, settingsText } = this.project;
+    this.project.editSettings(
+      withList(settingsText, "patterns", [...settings.patterns, ...patterns]),
+    );
+    this.editGitignore((text) => withLines(text, patterns));
+    for (const pattern of patterns) this.copy.watched.patterns.add(pattern);
   }
 
   editGitignore(change: (text: string) => string): void {
@@ -82,15 +95,8 @@ export class Edit implements Workspace, Disposable {
           `run "conta sync", or unpin one with "conta rm --keep"`,
       );
     }
-    const isInFolder = within(project.settings.folders);
-    const lone = [...list.pins.keys()].filter((name) => !isInFolder(name)).sort();
-    const used = new Set([...list.pins.keys()].flatMap(foldersAbove));
-    const folders = project.settings.folders.filter((folder) =>
-      used.has(folder) || list.pins.has(folder)
-    );
-    this.editGitignore((text) =>
-      withIgnored(text, [...folders.map((name) => used.has(name) ? `${name}/` : name), ...lone])
-    );
+    this.#hidePins();
+    noteMounts(this);
     const { before = "", after = "" } = this.#gitignore ?? {};
     await noteOwn(project.places, this.services.reporter, this.#own);
     await replaceFiles([
@@ -100,6 +106,20 @@ export class Edit implements Workspace, Disposable {
       ...copy.changes(),
     ]);
     await copy.stamps.save((name) => list.pins.has(name));
+  }
+
+  #hidePins(): void {
+    const { project: { settings }, list } = this;
+    const names = [...list.pins.keys()];
+    const isInFolder = within(settings.folders);
+    const outside = names.filter((name) => !isInFolder(name));
+    const patterns = settings.patterns.filter((pattern) => outside.some(matcherFor([pattern])));
+    const isMatched = matcherFor(patterns);
+    const lone = outside.filter((name) => !isMatched(name)).sort();
+    const used = new Set(names.flatMap(foldersAbove));
+    const folders = settings.folders.filter((folder) => used.has(folder) || list.pins.has(folder))
+      .map((folder) => used.has(folder) ? `${folder}/` : folder);
+    this.editGitignore((text) => withIgnored(withLines(text, patterns), [...folders, ...lone]));
   }
 
   [Symbol.dispose](): void {

@@ -7,12 +7,13 @@ import { native } from "../platform/native.ts";
 export const SETTINGS_FILE = "conta.toml";
 export const LIST_FILE = "conta.sha256";
 
-/** The nearest folder, from the working directory up, that has a conta.toml. */
+/** The nearest folder, from the working directory up, that has a conta.toml. A repository is no part of a project around it. */
 export function findRoot(): string | undefined {
   // A working directory that is gone is in no project.
   const start = ignoring(Error, () => native.cwd());
   for (let folder = start; folder !== undefined; folder = parentOf(folder)) {
     if (holds(folder, SETTINGS_FILE)) return folder;
+    if (holds(folder, ".git")) return undefined;
   }
 }
 

@@ -1,4 +1,4 @@
-// Keeps git from seeing pinned files: one line for each folder or lone file.
+// Keeps git from seeing pinned files: one line for each folder, pattern or lone file.
 import { newlineOf } from "../base/text.ts";
 import { foldersAbove } from "./names.ts";
 
@@ -23,8 +23,14 @@ export function withIgnored(text: string, names: Iterable<string>): string {
     // A folder's name ends in "/".
     if (has(name) || foldersAbove(name).some(hasFolder)) continue;
     lines.add(literalPattern(name));
-    added.push(literalPattern(name) + newlineOf(text));
+    added.push(literalPattern(name));
   }
+  return withLines(text, added);
+}
+
+/** `text` with those of `lines` that it lacks. */
+export function withLines(text: string, lines: readonly string[]): string {
+  const added = [...new Set(lines).difference(linesOf(text))].map((line) => line + newlineOf(text));
   if (added.length === 0) return text;
   return text.replace(/[^\n]$/, `$&${newlineOf(text)}`) + added.join("");
 }

@@ -1,7 +1,7 @@
 // git's merge driver for a project's two files.
 import { PinDocument, pinLines } from "./pin_document.ts";
-import { parseSettings } from "./settings.ts";
-import { withFolders } from "./settings_edit.ts";
+import { LIST_KEYS, parseSettings } from "./settings.ts";
+import { withList } from "./settings_edit.ts";
 
 export interface Merged {
   text: string;
@@ -54,10 +54,14 @@ function mergeLines(
   return [...kept, ...theirs.filter((line) => !base.includes(line) && !ours.includes(line))];
 }
 
-/** The three versions of conta.toml, each with the merged `folders`, which leaves git the rest. */
-export function withMergedFolders(texts: readonly string[]): string[] {
-  const [base, ours, theirs] = texts.map((text) => parseSettings(text, "/").folders);
-  const merged = mergeLines(base, ours, theirs);
-  // From none, so that the order is the same in all three.
-  return texts.map((text) => withFolders(withFolders(text, []), merged));
+/** The three versions of conta.toml, each with the merged `folders` and `patterns`, which leaves git the rest. */
+export function withMergedLists(texts: readonly string[]): string[] {
+  let results = [...texts];
+  for (const key of LIST_KEYS) {
+    const [base, ours, theirs] = texts.map((text) => parseSettings(text, "/")[key]);
+    const merged = mergeLines(base, ours, theirs);
+    // From none, so that the order is the same in all three.
+    results = results.map((text) => withList(withList(text, key, []), key, merged));
+  }
+  return results;
 }

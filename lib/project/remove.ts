@@ -1,26 +1,42 @@
+import { join } from "node:path";
 import { ContaError } from "../base/errors.ts";
 import { firstFew, printable } from "../base/text.ts";
 import { lstatIfAny } from "../disk/open_file.ts";
 import { WouldLoseWorkError } from "../worktree/errors.ts";
+import { IGNORE_FILE } from "../worktree/ignored.ts";
+import { typedPattern } from "./adding/targets.ts";
 import type { Connection } from "./connect.ts";
 import type { Edit } from "./edit.ts";
 import { withoutIgnored } from "./gitignore.ts";
-import { within } from "./names.ts";
+import { foldersAbove, within } from "./names.ts";
 import { projectOutputs } from "./outputs.ts";
-import { withFolders } from "./settings_edit.ts";
+import { isGlob } from "./patterns.ts";
+import { Search } from "./search.ts";
+import { matcherFor } from "./selection.ts";
+import { withList } from "./settings_edit.ts";
 import { survey } from "./survey.ts";
 
-/** `conta rm`: unpins, and deletes unless `keep`. Resolves to the names. */
+/** `conta rm`: unpins, and deletes unless `keep`. Resolves to the names, and to what git goes on ignoring. */
 export async function removePins(
   edit: Edit,
   connection: Connection,
-  paths: readonly string[],
+  operands: readonly string[],
   { keep, force }: { keep: boolean; force: boolean },
-): Promise<string[]> {
+): Promise<{ names: string[]; stillIgnored: string[] }> {
   const { project, list, copy } = edit;
-  const names = project.select(list, paths);
+  const patternOf = (operand: string): string | undefined =>
+    project.settings.patterns.find((each) =>
+      isGlob(operand) && each === typedPattern(project, operand)
+    );
+  const patterns = operands.flatMap((operand) => patternOf(operand) ?? []);
+  const paths = operands.filter((operand) => !patternOf(operand));
+  const names = [
+    ...new Set([...project.select(list, paths), ...list.pins.keys().filter(matcherFor(patterns))]),
+  ];
   const { worktree } = await projectOutputs(edit, connection, force);
-  const present = keep ? [] : (await survey(edit, within(names))).filter(({ found }) => found);
+  const isFolderPin = (name: string): boolean => list.pins.get(name)?.reference.kind === "object";
+  const findings = await survey(edit, within(keep ? names.filter(isFolderPin) : names));
+  const present = keep ? [] : findings.filter(({ found }) => found);
 
   const unsafe: string[] = [];
   for (const { name, state } of force ? [] : present) {
@@ -49,12 +65,36 @@ export async function removePins(
     project.settings.folders,
     (folder) => `${isNamed(folder)}`,
   );
-  project.editSettings(withFolders(project.settingsText, kept));
-  // What is left in a folder may be private, so git sees the folder again only if the user keeps it or it is gone.
-  const freed = dropped.filter((folder) => keep || !lstatIfAny(project.path(folder)));
+  project.editSettings(withList(project.settingsText, "folders", kept));
+  const others = project.settings.patterns.filter((pattern) => !patterns.includes(pattern));
+  project.editSettings(withList(project.settingsText, "patterns", others));
+
+  // git may see a folder again only if it has nothing in it that was never published.
+  const isUnpinned = new Set(names);
+  const editedWholes = findings.filter(({ state, found }) =>
+    keep && found?.stats.isDirectory() && state !== "right"
+  ).map(({ name }) => name);
+  const hidden = new Set([
+    ...editedWholes,
+    ...dropped.filter((folder) => mayHoldPrivateFiles(edit, folder, isUnpinned)),
+  ]);
   edit.editGitignore((text) =>
-    withoutIgnored(text, [...names, ...freed.map((folder) => `${folder}/`)])
+    withoutIgnored(text, [
+      ...names.filter((name) => !hidden.has(name)),
+      ...dropped.filter((folder) => !hidden.has(folder)).map((folder) => `${folder}/`),
+    ])
   );
   await edit.save();
-  return names;
+  return { names, stillIgnored: [...hidden, ...patterns] };
+}
+
+/** A .contaignore on the way speaks for teammates too, whose copies may hold what it names. */
+function mayHoldPrivateFiles(edit: Edit, folder: string, unpinned: ReadonlySet<string>): boolean {
+  const search = new Search(edit, (name) => unpinned.has(name));
+  search.at(folder);
+  const hasRules = ["", ...foldersAbove(folder)].some((each) =>
+    lstatIfAny(join(edit.project.path(each), IGNORE_FILE))
+  );
+  return hasRules || search.ignoreFiles.size + search.nested.size > 0 ||
+    search.found.keys().some((name) => !search.tracked.has(name));
 }

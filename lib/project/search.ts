@@ -1,11 +1,20 @@
-// The files in a project's folders that could be pinned.
+// Looks for the files of a project that could be pinned.
+import { existsSync } from "node:fs";
 import { posix, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Stats } from "../platform/native.ts";
-import { ignoredBelow } from "../worktree/ignored.ts";
+import { IGNORE_FILE, isOwnName, verdictsBelow } from "../worktree/ignored.ts";
 import { isGitFolderName } from "../worktree/names.ts";
-import { type RawName, rawName, requireText } from "../worktree/raw_names.ts";
-import { walk, type WalkEntry } from "../worktree/walk.ts";
+import { rawName, requireText, textOf } from "../worktree/raw_names.ts";
+import { childrenOf } from "../worktree/walk.ts";
+import { LIST_FILE, SETTINGS_FILE } from "./find.ts";
+import { isInGit, trackedFiles } from "./git.ts";
+import { GitRules, samplesOfFolder } from "./git_rules.ts";
+import { literalPattern } from "./gitignore.ts";
+import { foldersAbove, within } from "./names.ts";
+import { isNestedRoot } from "./nested.ts";
+import { baseOf, sampleOf } from "./patterns.ts";
+import { matcherFor } from "./selection.ts";
 import { TreeView, type Workspace } from "./survey.ts";
 
 export interface Candidate {
@@ -14,50 +23,149 @@ export interface Candidate {
 }
 
 /** Git's own, which it must go on seeing. */
-const GIT_FILES = [".gitignore", ".gitattributes", ".gitkeep"];
+export const GIT_FILES = [".gitignore", ".gitattributes", ".gitmodules", ".gitkeep"];
 
-/**
- * All but folders at or below `roots`, less what `.contaignore` names. A folder that is pinned as one
- * object is a candidate itself. `isSettled` spares a look at the names that the caller has dealt with.
- */
-export function candidatesIn(
-  { project, list, copy, services }: Workspace,
-  roots: readonly string[],
-  isSettled: (name: string) => boolean = () => false,
-): Candidate[] {
-  const tree = new TreeView(project);
-  const isIgnored = ignoredBelow(project.root);
-  const foreign = new Set([
-    services.cache.root,
-    ...project.settings.stores.flatMap(({ url }) =>
-      url.protocol === "file:" ? resolve(fileURLToPath(url)) : []
-    ),
-  ]);
-  const isOneObject = (name: string): boolean =>
-    copy.held.has(name)
+/** Narrows a search. Both take a name. */
+interface Filter {
+  takes(file: string): boolean;
+  enters(folder: string): boolean;
+}
+
+export class Search {
+  /** All but folders. A folder that is pinned as one object is a candidate itself. */
+  readonly found = new Map<string, Candidate>();
+  /** What a .contaignore names, and those files themselves. */
+  readonly leftOut = new Set<string>();
+  readonly ignoreFiles = new Set<string>();
+  /** Other projects and repositories. */
+  readonly nested = new Set<string>();
+  /** The folders that git ignores, in which no pattern was looked for. */
+  readonly unsearched = new Set<string>();
+  /** What .contaignore says of a name. */
+  readonly verdictOn: ReturnType<typeof verdictsBelow>;
+  readonly #tree: TreeView;
+  readonly #foreign: Set<string>;
+  readonly #mayEnter = new Map<string, boolean>();
+  #tracked: Set<string> | undefined;
+  #rules: GitRules | undefined;
+
+  /** `isSettled` spares a look at the names that the caller has dealt with. */
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly isSettled: (name: string) => boolean = () => false,
+  ) {
+    const { project, services } = workspace;
+    this.#tree = new TreeView(project);
+    this.verdictOn = verdictsBelow(project.root);
+    this.#foreign = new Set([
+      services.cache.root,
+      ...project.settings.stores.flatMap(({ url }) =>
+        url.protocol === "file:" ? resolve(fileURLToPath(url)) : []
+      ),
+    ]);
+  }
+
+  /** These two start git, which most searches can do without. */
+  get tracked(): Set<string> {
+    return this.#tracked ??= trackedFiles(this.workspace.project.root);
+  }
+
+  get rules(): GitRules {
+    return this.#rules ??= new GitRules(this.workspace.project.places, ownLines(this.workspace));
+  }
+
+  /** Takes all that is at or below `name`. */
+  at(name: string, filter?: Filter): void {
+    if (name === "") return this.#list("", filter);
+    const stats = this.isSettled(name) ? undefined : this.#tree.stat(name);
+    if (!stats || !foldersAbove(name).every((folder) => this.#isOpen(folder))) return;
+    this.#visit(name, stats, filter);
+  }
+
+  /** Takes what matches, but not from a folder that git ignores, such as a virtual environment. */
+  matching(patterns: readonly string[]): void {
+    const { project, list } = this.workspace;
+    const isDataFolder = within(project.settings.folders);
+    const holdsDataFolder = new Set(project.settings.folders.flatMap(foldersAbove));
+    for (const [base, group] of Map.groupBy(patterns, baseOf)) {
+      const samples = [...samplesOfFolder(base), ...group.map(sampleOf)];
+      const enters = (folder: string): boolean => {
+        const isSearched = isDataFolder(folder) || holdsDataFolder.has(folder) ||
+          !this.rules.singlingOut(folder, true, samples, this.isWanted);
+        if (!isSearched && !list.pins.has(folder)) this.unsearched.add(folder);
+        return isSearched;
+      };
+      this.at(base, { takes: matcherFor(group), enters });
+    }
+  }
+
+  /** Whether a "!" line in a .contaignore says that this is data, whatever git's rules say. */
+  isWanted = (name: string, isFolder: boolean): boolean =>
+    this.verdictOn(name, isFolder) === "wanted";
+
+  #visit(name: string, stats: Stats, filter: Filter | undefined): void {
+    const base = posix.basename(name);
+    const isNotData = GIT_FILES.includes(base) || isGitFolderName(base) || isOwnName(base) ||
+      name === SETTINGS_FILE || name === LIST_FILE;
+    if (isNotData || this.#foreign.has(this.workspace.project.path(name))) return;
+    const isEntered = stats.isDirectory() && !this.#isOneObject(name);
+    if (!isEntered && filter && !filter.takes(name)) return;
+    if (this.verdictOn(name, stats.isDirectory()) === "ignored") this.leftOut.add(name);
+    else if (!isEntered) this.found.set(name, { name, stats });
+    else if ((!filter || filter.enters(name)) && this.#isOpen(name)) this.#list(name, filter);
+  }
+
+  #list(folder: string, filter: Filter | undefined): void {
+    const isSkipped = (path: string): boolean => {
+      const name = textOf(path);
+      // Among source code, a stray name that is not UTF-8 is no concern of conta's.
+      if (name === undefined) return filter !== undefined && !filter.takes(path);
+      // Most of what a pattern's search meets is in git.
+      return this.isSettled(name) || (filter !== undefined && this.tracked.has(name));
+    };
+    const path = rawName(this.workspace.project.path(folder));
+    for (const child of childrenOf(path, folder && rawName(`${folder}/`), isSkipped)) {
+      this.#visit(requireText(child.path), child.stats, filter);
+    }
+  }
+
+  /** Whether what lies in `folder` is this project's. Notes what it finds there. */
+  #isOpen(folder: string): boolean {
+    return this.#mayEnter.getOrInsertComputed(folder, () => {
+      const { project } = this.workspace;
+      if (!this.#tree.stat(folder)?.isDirectory()) return true;
+      if (isNestedRoot(project, folder)) this.nested.add(folder);
+      else if (existsSync(project.path(`${folder}/${IGNORE_FILE}`))) {
+        this.ignoreFiles.add(`${folder}/${IGNORE_FILE}`);
+      }
+      return !this.nested.has(folder);
+    });
+  }
+
+  #isOneObject(name: string): boolean {
+    const { list, copy } = this.workspace;
+    return copy.held.has(name)
       ? copy.held.get(name)?.isFolder === true
       : list.pins.get(name)?.reference.kind === "object";
-  const found = new Map<string, Candidate>();
-
-  /** Whether to look inside it. */
-  function visit(name: string, stats: Stats): boolean {
-    const base = posix.basename(name);
-    if (GIT_FILES.includes(base) || isGitFolderName(base) || foreign.has(project.path(name))) {
-      return false;
-    }
-    if (isIgnored({ name: rawName(base), path: rawName(name), stats })) return false;
-    if (stats.isDirectory() && !isOneObject(name)) return true;
-    found.set(name, { name, stats });
-    return false;
   }
 
-  for (const root of roots) {
-    const stats = isSettled(root) ? undefined : tree.stat(root);
-    if (!stats || !visit(root, stats)) continue;
-    const nameOf = (path: RawName): string => `${root}/${requireText(path)}`;
-    const skip = ({ path, stats }: WalkEntry): boolean => !visit(nameOf(path), stats);
-    // The visits do the work.
-    Array.from(walk(project.path(root), skip, (path) => isSettled(nameOf(path))));
+  /** Each .contaignore that teammates would never get, because git ignores the data folder around it. */
+  hiddenIgnoreFiles(folders: readonly string[]): string[] {
+    if (this.ignoreFiles.size === 0 || !isInGit(this.workspace.project.root)) return [];
+    const homeOf = (name: string): string | undefined =>
+      foldersAbove(name).findLast((folder) => folders.includes(folder));
+    return [...this.ignoreFiles].filter((name) => {
+      const home = homeOf(name);
+      // One that a rule of its own ignores is meant to be private.
+      return home !== undefined && !this.tracked.has(name) &&
+        !this.rules.singlingOut(name, false, samplesOfFolder(home));
+    });
   }
-  return [...found.values()];
+}
+
+/** The lines that conta keeps in .gitignore for its patterns, and for pins outside its folders. */
+function ownLines({ project: { settings }, list }: Workspace): Set<string> {
+  const isInFolder = within(settings.folders);
+  const lone = list.pins.keys().filter((name) => !isInFolder(name));
+  return new Set([...settings.patterns, ...lone.map(literalPattern)]);
 }

@@ -26,6 +26,7 @@ export function selectionOf(
 }
 
 export function matcherFor(patterns: readonly string[]): (name: string) => boolean {
+  if (patterns.length === 0) return () => false;
   const rules = ignoreRules({ ignorecase: false, allowRelativePaths: true }).add(patterns);
   return (name) => rules.ignores(name);
 }

@@ -8,6 +8,7 @@ import type { StoreSettings } from "../net/s3/access.ts";
 import { isRegion, parseEndpoint } from "../net/s3/address.ts";
 import { SETTINGS_FILE } from "./find.ts";
 import { canonicalName, projectNameProblem } from "./names.ts";
+import { patternProblem } from "./patterns.ts";
 
 export interface ProjectStore extends Omit<StoreSettings, "trust"> {
   /** As it is written in the file. */
@@ -17,6 +18,8 @@ export interface ProjectStore extends Omit<StoreSettings, "trust"> {
 export interface ProjectSettings {
   /** Where `status` and `add` look for new files. */
   folders: string[];
+  /** Files that they look for everywhere else. */
+  patterns: string[];
   entryPoints: string[];
   stores: ProjectStore[];
 }
@@ -39,7 +42,7 @@ const STORE_KEYS = ["url", "endpoint", "region", "profile"];
 /** Relative paths start from `root`. A mistake is reported by line. */
 export function parseSettings(source: string, root: string): ProjectSettings {
   const text = source.replace(/^\ufeff/, "");
-  const { folders = [], index = [], store = [], ...others } = parseTable(text);
+  const { folders = [], patterns = [], index = [], store = [], ...others } = parseTable(text);
   const at = <T>(key: string, nthStore: number | undefined, read: () => T): T => {
     try {
       return read();
@@ -52,7 +55,8 @@ export function parseSettings(source: string, root: string): ProjectSettings {
     at(
       key,
       undefined,
-      () => refuse(`${quote(key)} is not a setting: there are folders, index and [[store]]`),
+      () =>
+        refuse(`${quote(key)} is not a setting: there are folders, patterns, index and [[store]]`),
     );
   }
   const tables = at(
@@ -65,6 +69,7 @@ export function parseSettings(source: string, root: string): ProjectSettings {
   );
   return {
     folders: at("folders", undefined, () => strings(folders, "folders").map(parseFolder)),
+    patterns: at("patterns", undefined, () => strings(patterns, "patterns").map(parsePattern)),
     entryPoints: at("index", undefined, () =>
       strings(index, "index").map((location) => {
         const url = parsePublicLocation(location, root);
@@ -113,14 +118,23 @@ function strings(value: unknown, key: string): string[] {
   return refuse(`${key} must be a list of strings, such as ["data"]`);
 }
 
-function parseFolder(text: string): string {
+export function parseFolder(text: string): string {
   const problem = text.includes("\\") ? 'has a backslash: write "/"' : projectNameProblem(text);
   return problem ? refuse(`the folder ${quote(text)} ${problem}`) : canonicalName(text);
 }
 
+export function parsePattern(text: string): string {
+  const problem = patternProblem(text);
+  return problem ? refuse(`the pattern ${quote(text)} ${problem}`) : text;
+}
+
+/** The two settings that say which files are conta's. */
+export const LIST_KEYS = ["folders", "patterns"] as const;
+export type ListKey = typeof LIST_KEYS[number];
+
 export function storeField(key: string, value: unknown): string | undefined {
   if (!STORE_KEYS.includes(key)) {
-    const next = ["folders", "index"].includes(key)
+    const next = ["folders", "patterns", "index"].includes(key)
       ? "move it above the first [[store]]"
       : `there are ${STORE_KEYS.join(", ")}, and credentials stay out of this file`;
     refuse(`${quote(key)} is not a setting of a store: ${next}`);

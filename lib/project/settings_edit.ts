@@ -2,15 +2,11 @@
 import { ContaError, ignoring } from "../base/errors.ts";
 import { newlineOf } from "../base/text.ts";
 import { SETTINGS_FILE } from "./find.ts";
-import { parseSettings, type ProjectSettings } from "./settings.ts";
+import { type ListKey, parseSettings, type ProjectSettings } from "./settings.ts";
 
 export const NEW_SETTINGS = "folders = [] # where status and add look for new files\n";
 
 const STRING = String.raw`"(?:[^"\\\n]|\\.)*"|'[^'\n]*'`;
-const FOLDERS = new RegExp(
-  String.raw`^(\ufeff?[ \t]*folders[ \t]*=[ \t]*\[)((?:${STRING}|#.*|[^\]"'#])*)\]`,
-  "m",
-);
 const ITEM_OR_COMMENT = new RegExp(String.raw`#.*|(${STRING})([ \t]*,[ \t]*)?`, "g");
 const STORE_HEADER = /^[ \t]*\[\[\s*store\s*\]\]/;
 
@@ -19,10 +15,10 @@ function tomlString(text: string): string {
   return JSON.stringify(text).replaceAll("\x7f", "\\u007f");
 }
 
-export function withFolders(text: string, wanted: readonly string[]): string {
-  const present = parseSettings(text, "/").folders;
+export function withList(text: string, key: ListKey, wanted: readonly string[]): string {
+  const present = parseSettings(text, "/")[key];
   const added = [...new Set(wanted).difference(new Set(present))].map(tomlString);
-  if (added.length === 0 && present.every((folder) => wanted.includes(folder))) return text;
+  if (added.length === 0 && present.every((item) => wanted.includes(item))) return text;
 
   let nth = 0;
   const edit = (_all: string, opening: string, items: string): string => {
@@ -32,12 +28,16 @@ export function withFolders(text: string, wanted: readonly string[]): string {
     );
     return `${opening}${withItems(kept, added, newlineOf(text))}]`;
   };
-  const edited = FOLDERS.test(text)
-    ? text.replace(FOLDERS, edit)
-    : `folders = [${added.join(", ")}]${newlineOf(text)}${text.replace(/^\ufeff/, "")}`;
+  const list = new RegExp(
+    String.raw`^(\ufeff?[ \t]*${key}[ \t]*=[ \t]*\[)((?:${STRING}|#.*|[^\]"'#])*)\]`,
+    "m",
+  );
+  const edited = list.test(text)
+    ? text.replace(list, edit)
+    : `${key} = [${added.join(", ")}]${newlineOf(text)}${text.replace(/^\ufeff/, "")}`;
   return confirmed(
     edited,
-    ({ folders }) => new Set(folders).symmetricDifference(new Set(wanted)).size === 0,
+    (settings) => new Set(settings[key]).symmetricDifference(new Set(wanted)).size === 0,
   );
 }
 
@@ -74,6 +74,6 @@ function confirmed(text: string, isRight: (settings: ProjectSettings) => boolean
   const settings = ignoring(ContaError, () => parseSettings(text, "/"));
   if (settings && isRight(settings)) return text;
   throw new ContaError(
-    `cannot edit ${SETTINGS_FILE} in the form it has: write folders = ["…"] and [[store]] tables`,
+    `cannot edit ${SETTINGS_FILE} in the form it has: write folders = ["…"], patterns = ["…"] and [[store]] tables`,
   );
 }

@@ -1,10 +1,9 @@
 import { DiskError, ignoring } from "../base/errors.ts";
-import { compareCodePoints } from "../base/text.ts";
+import { compareCodePoints, quote } from "../base/text.ts";
 import { namesIn } from "../disk/open_file.ts";
-import { candidatesIn } from "./candidates.ts";
 import { prepare } from "./clone/places.ts";
-import { trackedFiles } from "./git.ts";
 import { within } from "./names.ts";
+import { Search } from "./search.ts";
 import { type State, survey, type Workspace } from "./survey.ts";
 
 export interface Status {
@@ -22,7 +21,7 @@ export async function statusOf(
   workspace: Workspace,
   lacks?: (hashes: readonly string[]) => Promise<Set<string>>,
 ): Promise<Status> {
-  const { project, list, copy, services: { cache } } = workspace;
+  const { project, list, copy, services: { cache, reporter } } = workspace;
   const findings = await survey(workspace);
   const inState = (...states: State[]): string[] =>
     findings.filter(({ state }) => states.includes(state)).map(({ name }) => name);
@@ -30,10 +29,18 @@ export async function statusOf(
   const accounted = new Set(
     findings.filter(({ found, state }) => found && state !== "released").map(({ name }) => name),
   );
-  const unpinned = candidatesIn(workspace, project.settings.folders, (name) => accounted.has(name))
-    .filter(({ stats }) => stats.isFile()).map(({ name }) => name);
+  const search = new Search(workspace, (name) => accounted.has(name));
+  for (const folder of project.settings.folders) search.at(folder);
+  search.matching(project.settings.patterns);
+  const unpinned = [...search.found.values()].filter(({ stats }) => stats.isFile())
+    .map(({ name }) => name);
   const leftover = inState("leftover");
-  const isTracked = within(unpinned.length + leftover.length > 0 ? trackedFiles(project.root) : []);
+  const isTracked = within(unpinned.length + leftover.length > 0 ? search.tracked : []);
+  for (const name of search.hiddenIgnoreFiles(project.settings.folders)) {
+    reporter.warn(
+      `git does not have ${quote(name)}, so nor do your teammates: "conta add" stages it`,
+    );
+  }
 
   const unpushed = lacks
     ? await lacks([...new Set(list.pins.values().map(({ reference }) => reference.hex))])

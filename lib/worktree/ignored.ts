@@ -16,14 +16,29 @@ export const RULES_LIMIT = 64 * 1024 * 1024;
 /** conta's own records and leftovers, which are never the user's content. */
 const OWN_NAMES = [IGNORE_FILE, ".conta", ".conta-checkout.json", FOLDER_LOCK];
 
-/**
- * A `skip` for a walk of `root`. It obeys each `.contaignore` on the way, as git does `.gitignore`.
- * Those above `root` count too, up to `top`, if `root` lies in that.
- */
+/** A `skip` for a walk of `root`, which obeys `verdictsBelow`. */
 export function ignoredBelow(
   root: string,
   top = root,
 ): (entry: Omit<WalkEntry, "full">) => boolean {
+  const verdictOn = verdictsBelow(root, top);
+  return ({ name, path, stats }) =>
+    isOwnName(name) ||
+    verdictOn(textOf(path) ?? rawBytes(path).toString(), stats.isDirectory()) === "ignored";
+}
+
+export function isOwnName(name: string): boolean {
+  return OWN_NAMES.includes(name) || isTemporaryName(name);
+}
+
+/**
+ * What each `.contaignore` on the way says of a path below `root`, read as git reads `.gitignore`.
+ * Those above `root` count too, up to `top`, if `root` lies in that. "wanted" comes from a "!" line.
+ */
+export function verdictsBelow(
+  root: string,
+  top = root,
+): (path: string, isFolder: boolean) => "ignored" | "wanted" | undefined {
   const isBelowTop = !escapeProblem(relativeName(top, root)) &&
     !isAbsolute(relativeName(top, root));
   const base = isBelowTop ? top : root;
@@ -43,14 +58,12 @@ export function ignoredBelow(
     });
   }
 
-  return ({ name, path, stats }) => {
-    if (OWN_NAMES.includes(name) || isTemporaryName(name)) return true;
-    const whole = prefix + (textOf(path) ?? rawBytes(path).toString());
+  return (path, isFolder) => {
+    const whole = prefix + path;
     // The nearest file that has a word to say decides.
     for (const { folder, patterns } of rulesFor(whole.slice(0, whole.lastIndexOf("/") + 1))) {
-      const verdict = patterns.test(whole.slice(folder.length) + (stats.isDirectory() ? "/" : ""));
-      if (verdict.ignored || verdict.unignored) return verdict.ignored;
+      const verdict = patterns.test(whole.slice(folder.length) + (isFolder ? "/" : ""));
+      if (verdict.ignored || verdict.unignored) return verdict.ignored ? "ignored" : "wanted";
     }
-    return false;
   };
 }

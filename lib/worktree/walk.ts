@@ -37,7 +37,8 @@ export function* walk(
   }
 }
 
-function childrenOf(
+/** One level of a walk. `prefix` goes before each name to make its `path`. */
+export function childrenOf(
   folder: RawName,
   prefix: RawName,
   skipByPath?: (path: RawName) => boolean,

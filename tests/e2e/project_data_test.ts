@@ -79,3 +79,272 @@ e2e(
   },
   GIT,
 );
+
+const staged = async (clone) => (await clone.sh("git add -A; git diff --cached --name-only")).out;
+
+e2e(
+  "a .contaignore in a data folder reaches teammates, and no commit silently takes it away",
+  async (w) => {
+    const one = await Clone.start(w, FILES);
+    const two = await Clone.of(w, "two");
+    one.write({ "data/sub/.contaignore": "*.private\n", "data/sub/x.private": "x" });
+    assert.match((await one.ok("status")).err, /git does not have "data\/sub\/\.contaignore"/);
+    await one.sh("conta add; git commit -qm rules; git push -q");
+    two.write({ "data/sub/y.private": "y" });
+    await two.sh("git pull -q; conta add");
+    assert.deepEqual(await two.pinned(), Object.keys(FILES));
+
+    await two.sh("git checkout -q HEAD~");
+    await two.fails("add data", 1, /has left these out until now.*\n {2}data\/sub\/y\.private\n/);
+    await two.sh("git checkout -q main; echo > data/sub/.contaignore");
+    assert.match((await two.ok("add")).err, /pinned "data\/sub\/y\.private"/);
+  },
+  GIT,
+);
+
+e2e("rm --keep lets git see a folder again only if nothing in it may be private", async (w) => {
+  const files = { ...FILES, "open/a": "a", "ruled/a": "a", "fresh/a": "a" };
+  const one = await Clone.start(w, files);
+  await one.sh(`mkdir ../tool; echo 1 > ../tool/x
+    echo "$(conta object put ../store ../tool)  tool" >> conta.sha256; conta sync`);
+  await one.commit("echo .env > data/.contaignore; echo .env > ruled/.contaignore");
+  one.write({ "data/.env": "KEY=1", "fresh/notes": "mine", "tool/.env": "KEY=1" });
+  const { err } = await one.ok("rm --keep data open ruled fresh tool");
+  assert.equal(err.match(/git goes on ignoring/g).length, 4);
+  assert.equal(await staged(one), ".gitignore\nconta.sha256\nconta.toml\nopen/a\n");
+}, GIT);
+
+e2e("add stops at files that git's rules single out, and shows what it pins", async (w) => {
+  const one = await Clone.start(w, FILES);
+  w.write(".home/.config/git/ignore", ".DS_Store\n");
+  one.write({
+    ".gitignore":
+      `\ufeff# ours\r\nkaggle.json\r\n*.env\r\n*.pt\r\ndata\r\ndata/**\r\n/models/*\r\n/data/\r\n`,
+    ".git/info/exclude": "scratch/\n",
+    "models/.gitignore": "*\n",
+    "data/own/.gitignore": "*\n",
+  });
+  const singled = [
+    "kaggle.json",
+    "prod.env",
+    "sub/.DS_Store",
+    "scratch/x",
+    "own/x",
+    "m.pt",
+    "n.pt",
+  ];
+  one.write(Object.fromEntries([...singled, "new"].map((name) => [`data/${name}`, name])));
+  one.write({ "models/w": "w", "lone.pt": "lone" });
+  const before = one.text("conta.sha256");
+  for (const command of ["add", "add data", "add --dry-run", "add data/kaggle.json data/new"]) {
+    await one.fails(command, 1, /\.gitignore:2: kaggle\.json +ignores "data\/kaggle\.json"/);
+  }
+  const { err } = await one.fails("add data", 1, /\*\.pt +ignores "data\/m\.pt" and 1 more/);
+  assert.equal(err.match(/ ignores /g).length, 6);
+
+  one.write({ ".contaignore": "kaggle.json\n*.env\n.DS_Store\nown/\n!*.pt\n" });
+  await one.fails("add data", 1, /info\/exclude:1: scratch\//);
+  const plan = "pin     data/m.pt\npin     data/n.pt\npin     data/new\npin     data/scratch/x\n";
+  assert.equal((await one.ok("add --dry-run --allow-ignored")).out, plan);
+  assert.equal(one.text("conta.sha256"), before);
+  assert.equal(
+    (await one.sh("rm -r data/scratch; conta add data models")).err,
+    "conta: pinned 4 files:\n  data/m.pt\n  data/n.pt\n  data/new\n  models/w\n",
+  );
+  await one.sh("echo > .contaignore; conta add lone.pt; echo 2 > data/m.pt; conta add data/m.pt");
+}, GIT);
+
+for (const hooks of ["conta hooks install", ":"]) {
+  e2e(
+    `a pulled folder, pattern or pin publishes nothing that was here before (${hooks})`,
+    async (w) => {
+      const one = await Clone.start(w, FILES);
+      const two = await Clone.of(w, "two", `${hooks}; conta sync`);
+      two.write({ "config/mine": "mine", "src/my.key2": "key", "notes": "notes" });
+      one.write({ "config/x": "x", "a.key2": "a", "notes": "theirs", "more/m": "m" });
+      await one.commit("conta add config more notes '*.key2'");
+      await one.sh("git push -q");
+      await two.sh("git pull -q; conta sync || true; echo -n n > more/n");
+      const { err } = await two.fails("add", 1, /may have been here before/);
+      assert.match(err, /\n {2}config\/mine\n {2}notes\n {2}src\/my\.key2\nNothing/);
+      await two.sh(
+        "rm notes src/my.key2; conta sync; conta add config; echo -n y > config/y; conta add",
+      );
+      assert.deepEqual((await two.status()).unpushed, ["config/mine", "config/y", "more/n"]);
+    },
+    GIT,
+  );
+}
+
+e2e(
+  "a bare add needs no names in a new clone, nor for a folder that the user has written in",
+  async (w) => {
+    await Clone.start(w, { ...FILES, "model": "1" });
+    const job = await Clone.of(w, "job", "mkdir data; echo n > data/n; echo 2 > model; conta add");
+    await job.sh(`sed -i 's/"data"/&, "own"/' conta.toml; mkdir own; echo o > own/o; conta add`);
+    assert.deepEqual((await job.status()).unpushed, ["data/n", "model", "own/o"]);
+
+    const used = new Clone(w, "used");
+    used.write({ "data/mine": "mine" });
+    await used.sh("git init -qb main; git pull -q ../origin.git main");
+    await used.fails("add", 1, /may have been here before/);
+  },
+  GIT,
+);
+
+e2e(
+  "another project or repository below a project keeps its files, and has no outer store",
+  async (w) => {
+    const one = await Clone.start(w, FILES);
+    one.write({
+      "data/repo/x": "x",
+      "data/inner/conta.toml": "",
+      "data/inner/y": "y",
+      "data/z": "z",
+    });
+    await one.sh("git init -q data/repo; git init -q --bare data/bare.git");
+    assert.deepEqual(await one.status(), { new: ["data/z"] });
+    assert.equal((await one.ok("add")).err.match(/repository of its own/g).length, 3);
+    assert.deepEqual(await one.pinned(), [...Object.keys(FILES), "data/z"]);
+    for (
+      const target of [
+        "data/repo",
+        "data/repo/x",
+        "data/inner/y",
+        "http://127.0.0.1:1/u -o data/repo/u",
+      ]
+    ) {
+      await one.fails(`add ${target}`, 1, /project or git repository of its own/);
+    }
+    await one.fails("-C data/repo push", 1, /there is no conta\.toml/);
+    await one.ok("-C data/repo add x");
+    await one.fails("-C data/repo push", 1, /has no store/);
+  },
+  GIT,
+);
+
+e2e("unpinning all of a folder needs its name", async (w) => {
+  const one = await Clone.start(w, { ...FILES, "data/raw/x": "x", "data/raw/y": "y", "lone": "l" });
+  const refusal = (folder) =>
+    new RegExp(`is gone, as when a disk is not mounted:\n  ${folder}\nNothing`);
+  const before = one.text("conta.sha256");
+  await one.sh("mv data ../disk; mkdir data; echo stray > data/stray");
+  for (const command of ["add", "add .", "add data/**"]) {
+    await one.fails(command, 1, refusal("data"));
+  }
+  await one.sh("rm -r data; mv ../disk data; mv data/raw ../disk; mkdir data/raw");
+  await one.fails("add data", 1, refusal("data/raw"));
+  await one.sh("git clean -qxdf");
+  await one.fails("add", 1, refusal("data\n  lone"));
+  assert.equal(one.text("conta.sha256"), before);
+
+  await one.sh("conta sync; mv data/raw/* data/sub; conta add; rm -r data; conta add data");
+  assert.deepEqual(await one.pinned(), ["lone"]);
+}, GIT);
+
+e2e(
+  "a disk with one file on it, or one folder pin, is not unpinned while it is away",
+  async (w) => {
+    const one = await Clone.start(w, FILES);
+    await w.mount("one/data/disk", "size=1m");
+    await one.sh("echo big > data/disk/big; conta add; umount data/disk");
+    await one.fails("add", 1, /not mounted:\n {2}data\/disk\n/);
+    await one.sh(`conta add data/disk; mkdir ../tool; echo 1 > ../tool/x
+    echo "$(conta object put ../store ../tool)  tool" >> conta.sha256; conta sync; rm tool/x`);
+    await one.fails("add", 1, /not mounted:\n {2}tool\n/);
+  },
+  ["git", "root"],
+);
+
+e2e("among source code, conta takes only what it was given or a pattern matches", async (w) => {
+  const one = await Clone.start(w, FILES);
+  one.write({
+    "models/net.py": "net",
+    ".gitignore": "/data/\n.venv/\n*.pt\n",
+    "docs/README.md": "read",
+  });
+  await one.sh("git add -A; git commit -qm code");
+  one.write({
+    "models/a.pt": "large",
+    "models/deep/b.pt": "b",
+    ".venv/c.pt": "c",
+    "docs/scan": "scan",
+  });
+  await one.fails(
+    "add models",
+    1,
+    /git tracks "models\/net\.py"[^]*conta add 'models\/\*\*\/\*\.pt'/,
+  );
+  await one.fails("add *.onnx", 1, /matches no file/);
+  await one.fails("add *", 1, /would hide conta\.toml/);
+  assert.match(
+    (await one.ok("add *.pt docs")).err,
+    /only if it starts with that folder:\n {2}\.venv\//,
+  );
+  one.write({ "models/head.py": "head", "models/d.pt": "d", "top.pt": "top" });
+  assert.deepEqual((await one.status()).new, ["models/d.pt", "top.pt"]);
+  assert.match((await one.ok("add models")).err, /left to git:\n {2}models\/head\.py\n/);
+  await one.ok("add");
+  assert.equal(await staged(one), ".gitignore\nconta.sha256\nconta.toml\nmodels/head.py\n");
+  assert.equal(one.text(".gitignore"), "/data/\n.venv/\n*.pt\n/docs/\n");
+
+  // Two new patterns merge, and each holds for the other side.
+  await one.sh("git commit -qm patterns; git push -q");
+  const two = await Clone.of(w, "two");
+  await two.commit("echo o > models/o.onnx; cd models; conta add '*.onnx'; cd ..");
+  await one.commit("echo h > h.h5; conta add './*.h5'");
+  await one.sh("git push -q");
+  await two.sh(
+    "git pull -q --no-rebase; echo i > i.h5; echo j > models/j.h5; conta add; conta rm '*.pt'",
+  );
+  assert.match(two.text("conta.toml"), /^patterns = \["models\/\*\*\/\*\.onnx", "\/\*\.h5"\]/);
+  assert.deepEqual(await two.pinned(), [
+    ...Object.keys(FILES),
+    "docs/scan",
+    "h.h5",
+    "i.h5",
+    "models/o.onnx",
+  ]);
+}, GIT);
+
+e2e(
+  "in one of the project's folders, a new file beside tracked code is not taken for data",
+  async (w) => {
+    const one = await Clone.start(w, FILES);
+    one.write({
+      "data/prepare.py": "code",
+      "data/head.py": "head",
+      "data/sub/c": "c",
+      "data/d.csv": "d",
+    });
+    await one.sh("git add -f data/prepare.py");
+    await one.fails(
+      "add",
+      1,
+      /data or source code:\n {2}data\/d\.csv\n {2}data\/head\.py\nNothing/,
+    );
+    await one.sh("git add -f data/head.py; conta add 'data/*.csv'; conta add");
+    assert.deepEqual(await one.pinned(), ["data/a", "data/d.csv", "data/sub/b", "data/sub/c"]);
+  },
+  GIT,
+);
+
+e2e("add pins no name that the list refuses, and get takes no path for another", async (w) => {
+  const one = await Clone.start(w, FILES);
+  for (const name of ["data/..\\y", "data/x\\.git\\y", "data/.CONTA/x"]) {
+    one.write({ [name]: "y" });
+    await one.fails("add", 1, /cannot be pinned/);
+    w.remove(`one/${name}`);
+  }
+  one.write({ "odd\\name/x": "x", "tests/data/a": "another" });
+  await one.fails(["add", "odd\\name"], 1, /has a backslash/);
+  assert.deepEqual(await one.status(), {});
+  for (const command of ["get", "path"]) {
+    await one.fails(
+      `-C tests ${command} data/a`,
+      2,
+      /here is "tests\/data\/a", which is not a pin/,
+    );
+  }
+  assert.equal((await one.sh("cd tests; conta get ../data/a; conta get data/sub/b")).out, "ab");
+}, GIT);

@@ -218,7 +218,7 @@ e2e(
     one.write({ "conta.sha256": `${list}${sha256("a")}  way/private\n${sha256("a")}  way/new\n` });
     await one.fails("sync", 1, /way\/\w+: .*in its way/);
     await one.fails("add", 1, /link that leaves the project/);
-    for (const name of ["../outside/x", ".git/hooks/x", ".conta/state.json", "conta.toml"]) {
+    for (const name of ["../outside/x", ".git/hooks/x", "sub/.conta/state.json", "conta.toml"]) {
       one.write({ "conta.sha256": `${list}${sha256("a")}  ${name}\n` });
       await one.fails("sync --force", 1, /conta\.sha256:3: /);
     }

@@ -16,7 +16,8 @@ import { parseSections } from "../../lib/net/s3/profiles.ts";
 import { parseRegistry } from "../../lib/project/import/pooch.ts";
 import { PinDocument } from "../../lib/project/pin_document.ts";
 import { parsePins } from "../../lib/project/pin_list.ts";
-import { withFolders } from "../../lib/project/settings_edit.ts";
+import { LIST_KEYS } from "../../lib/project/settings.ts";
+import { withList } from "../../lib/project/settings_edit.ts";
 import { parsePage } from "../../lib/stores/s3_listing.ts";
 import { type ByteStream, collect } from "../../lib/streams/bytes.ts";
 import { ZSTD } from "../../lib/streams/codecs.ts";
@@ -168,7 +169,7 @@ export const TARGETS: Record<string, Target> = {
     parse(input) {
       parseSections(input.toString());
       ignoring(ContaError, () => parseRegistry(input.toString(), "registry"));
-      withFolders(input.toString(), ["b"]);
+      for (const key of LIST_KEYS) withList(input.toString(), key, ["b"]);
     },
   },
 };

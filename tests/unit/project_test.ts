@@ -13,7 +13,7 @@ import { mergeLists } from "../../lib/project/merge.ts";
 import { projectNameProblem } from "../../lib/project/names.ts";
 import { PinDocument } from "../../lib/project/pin_document.ts";
 import { parseSettings } from "../../lib/project/settings.ts";
-import { withFolders, withoutStore, withStore } from "../../lib/project/settings_edit.ts";
+import { withList, withoutStore, withStore } from "../../lib/project/settings_edit.ts";
 import { anyText, covers, hex, holds, mutated, verdictOf } from "../support/properties.ts";
 import { test, World } from "../support/world.ts";
 
@@ -97,7 +97,11 @@ test("edits of conta.toml give the folders and stores asked for, and keep its co
   );
   return holds(fc.tuple(start, folders, folders), ([text, first, second]) => {
     const before = parseSettings(text, "/").stores.length;
-    const edited = withFolders(withStore(withFolders(text, first), { url: "s3://b/a#b" }), second);
+    const edited = withList(
+      withStore(withList(text, "folders", first), { url: "s3://b/a#b" }),
+      "folders",
+      second,
+    );
     const settings = parseSettings(edited, "/");
     assert.deepEqual(settings.folders.sort(), second.toSorted());
     assert.equal(settings.stores[before].url.href, "s3://b/a%23b");

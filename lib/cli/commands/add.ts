@@ -1,43 +1,75 @@
 import { UsageError } from "../../base/errors.ts";
-import { printable, quote } from "../../base/text.ts";
+import { compareCodePoints, firstFew, indented, printable, quote } from "../../base/text.ts";
 import { isUrl } from "../../net/location.ts";
 import { add as addPaths } from "../../project/add.ts";
+import { type Changes, planAdd } from "../../project/adding/plan.ts";
+import { readCopy } from "../../project/clone/open.ts";
 import { Edit } from "../../project/edit.ts";
 import type { Invocation } from "../command.ts";
 import { projectOrNew } from "../project_access.ts";
+import { printLines } from "../stdout.ts";
+
+const VERBS = [
+  { key: "added", will: "pin", did: "pinned" },
+  { key: "changed", will: "update", did: "updated" },
+  { key: "removed", will: "unpin", did: "unpinned" },
+] as const;
 
 export async function add(call: Invocation): Promise<void> {
-  const { operands, flag, value, reporter } = call;
+  const { operands, flag, value } = call;
   const [output, hasUrl] = [value("output"), operands.some(isUrl)];
   if (
-    hasUrl !== (output !== undefined) || (hasUrl && operands.length > 1) ||
+    hasUrl !== (output !== undefined) || (hasUrl && (operands.length > 1 || flag("dry-run"))) ||
     (flag("sha256") && !hasUrl)
   ) {
-    throw new UsageError('give paths, or one URL with "-o PATH"\nSee "conta add --help".');
+    throw new UsageError(
+      'give paths, or one URL with "-o PATH" and no --dry-run\nSee "conta add --help".',
+    );
   }
+  if (output !== undefined) return await addFromUrl(call, output);
+
+  const project = await projectOrNew(call);
+  const { services } = call.connect(project);
+  const options = { allowSecrets: flag("allow-secrets"), allowIgnored: flag("allow-ignored") };
+  if (flag("dry-run")) {
+    const copy = await readCopy(project, services);
+    const workspace = { project, list: project.readList(), copy, services };
+    const { changes } = await planAdd(workspace, operands, options);
+    return printLines(
+      VERBS.flatMap(({ key, will }) =>
+        shown(changes[key]).map((name) => `${will.padEnd(7)} ${name}`)
+      ),
+    );
+  }
+  using edit = await Edit.begin(project, services);
+  report(call, await addPaths(edit, operands, options));
+}
+
+async function addFromUrl(call: Invocation, output: string): Promise<void> {
+  const { addUrl } = await import("../../project/add_url.ts");
   const project = await projectOrNew(call);
   const connection = call.connect(project);
   using edit = await Edit.begin(project, connection.services);
-  if (output !== undefined) {
-    const { addUrl } = await import("../../project/add_url.ts");
-    const options = {
-      sha256: value("sha256"),
-      keepQuery: flag("keep-query"),
-      allowHtml: flag("allow-html"),
-    };
-    return reporter.note(
-      `pinned ${quote(await addUrl(edit, connection, operands[0], output, options))} with its URL`,
-    );
-  }
+  const name = await addUrl(edit, connection, call.operands[0], output, {
+    sha256: call.value("sha256"),
+    keepQuery: call.flag("keep-query"),
+    allowHtml: call.flag("allow-html"),
+  });
+  call.reporter.note(`pinned ${quote(name)} with its URL`);
+}
 
-  const { added, changed, removed } = await addPaths(edit, operands, flag("allow-secrets"));
-  const groups = [["pinned", added], ["updated", changed], ["unpinned", removed]] as const;
-  for (const [verb, names] of groups) {
-    for (const name of names) reporter.detail(`${verb} ${printable(name)}`);
-  }
-  const parts = groups.filter(([, names]) => names.length > 0)
-    .map(([verb, names]) =>
-      `${verb} ${names.length === 1 ? quote(names[0]) : `${names.length} files`}`
+function report({ reporter, flag }: Invocation, changes: Changes): void {
+  const groups = VERBS.filter(({ key }) => changes[key].length > 0);
+  if (groups.length === 0) reporter.note("nothing has changed");
+  for (const { key, did } of groups) {
+    const names = changes[key];
+    const list = (flag("verbose") ? indented : firstFew)(shown(names));
+    reporter.note(
+      names.length === 1 ? `${did} ${quote(names[0])}` : `${did} ${names.length} files:${list}`,
     );
-  reporter.note(parts.join(", ") || "nothing has changed");
+  }
+}
+
+function shown(names: readonly string[]): string[] {
+  return names.toSorted(compareCodePoints).map(printable);
 }

@@ -1,5 +1,6 @@
 // Takes over what is in .conta/, and state of format 1.
 import type { Services } from "../../cache/services.ts";
+import { foldersAbove } from "../names.ts";
 import { PinDocument } from "../pin_document.ts";
 import type { Project } from "../project.ts";
 import { survey } from "../survey.ts";
@@ -15,6 +16,8 @@ export async function migrate(project: Project, services: Services): Promise<Wor
   const copy = oldFolder ? new WorkingCopy(places, oldFolder) : present;
   if (copy.format === 1) {
     await noteOwn(places, services.reporter, await addedHere(project, copy, services));
+    const inUse = new Set(copy.held.keys().flatMap(foldersAbove));
+    copy.watched.folders = new Set(project.settings.folders).intersection(inUse);
   }
   if (copy.format) {
     await copy.stamps.save(() => true);

@@ -27,6 +27,12 @@ export class WorkingCopy {
   readonly unpushed = new Set<string>();
   /** The patterns of a partial sync. None means all, and undefined that nothing was synced yet. */
   only: string[] | undefined;
+  /** The folders and patterns in conta.toml from which a bare `add` takes new files. See watched.ts. */
+  watched = { folders: new Set<string>(), patterns: new Set<string>() };
+  /** What `add` has left out because a .contaignore named it. A commit can take that line away. */
+  leftOut = new Set<string>();
+  /** The folders with pinned files that were seen to be the top of another disk. */
+  mounts = new Set<string>();
   readonly stamps: ProjectStamps;
   /** Of the file that was read, or undefined if there was none. 1 needs `migrate`. */
   readonly format: 1 | 2 | undefined;
@@ -57,6 +63,10 @@ export class WorkingCopy {
     const text = JSON.stringify({
       format: 2,
       only: this.only,
+      folders: [...this.watched.folders],
+      patterns: [...this.watched.patterns],
+      leftOut: [...this.leftOut],
+      mounts: [...this.mounts],
       unpushed: [...this.unpushed],
       held: Array.from(this.held, ([name, held]) => [name, held.hash, marksOf(held)]),
     });
@@ -68,7 +78,9 @@ export class WorkingCopy {
     if (changes.length > 0) await (await import("../../disk/replace.ts")).replaceFiles(changes);
   }
 
-  #load({ held, unpushed, only }: Record<string, unknown>): void {
+  #load(
+    { held, unpushed, only, folders, patterns, leftOut, mounts }: Record<string, unknown>,
+  ): void {
     for (const [name, hash, marks] of listOf(held).map(listOf)) {
       if (typeof name !== "string" || typeof marks !== "string" || !isHex(hash, 64)) continue;
       if (projectNameProblem(name)) continue;
@@ -77,5 +89,8 @@ export class WorkingCopy {
     }
     for (const hash of listOf(unpushed)) if (isHex(hash, 64)) this.unpushed.add(hash);
     if (only) this.only = stringsIn(only);
+    this.watched = { folders: new Set(stringsIn(folders)), patterns: new Set(stringsIn(patterns)) };
+    this.leftOut = new Set(stringsIn(leftOut));
+    this.mounts = new Set(stringsIn(mounts));
   }
 }

@@ -5,7 +5,7 @@ import { firstFew, printable } from "../../base/text.ts";
 import { readOwnText } from "../../disk/read.ts";
 import { LIST_FILE, SETTINGS_FILE } from "../find.ts";
 import { gitIfAny } from "../git.ts";
-import { mergeLists, withMergedFolders } from "../merge.ts";
+import { mergeLists, withMergedLists } from "../merge.ts";
 import { LIMITS } from "../own_files.ts";
 import { NEW_SETTINGS } from "../settings_edit.ts";
 
@@ -25,7 +25,7 @@ export function driveSettingsMerge(paths: readonly string[]): void {
   const texts = paths.map((path) => readOwnText(path, LIMITS[SETTINGS_FILE]) ?? "");
   // Where both sides made the file, the one that conta starts from stands in for their ancestor.
   texts[0] ||= NEW_SETTINGS;
-  ignoring(ContaError, () => withMergedFolders(texts))?.forEach((text, at) =>
+  ignoring(ContaError, () => withMergedLists(texts))?.forEach((text, at) =>
     writeFileSync(paths[at], text)
   );
   mergeAsText(paths);

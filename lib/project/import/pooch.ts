@@ -16,6 +16,7 @@ import type { Connection } from "../connect.ts";
 import type { Edit } from "../edit.ts";
 import { trackedFiles } from "../git.ts";
 import { pinNameProblem } from "../names.ts";
+import { refuseNested } from "../nested.ts";
 import { AFTER_LINE_END, NOTHING_WRITTEN } from "../pin_text.ts";
 import { foldersOfTheirOwn } from "./grouping.ts";
 
@@ -82,6 +83,7 @@ export async function importPooch(
     const problem = pinNameProblem(entry.name);
     if (problem) throw new ContaError(`${where} ${problem}`);
     const name = edit.project.nameOf(entry.name);
+    refuseNested(edit.project, name);
     if (tracked.has(name)) {
       throw new ContaError(`${where} is a file that git tracks: import in another folder`);
     }

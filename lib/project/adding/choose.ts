@@ -1,0 +1,149 @@
+// Sorts the files that `add` has found, and says why it leaves one or stops at it.
+import { posix } from "node:path";
+import { ContaError } from "../../base/errors.ts";
+import { counted, firstFew, printable, quote, shellWord } from "../../base/text.ts";
+import { isInside, relativeName } from "../../disk/paths.ts";
+import { IGNORE_FILE } from "../../worktree/ignored.ts";
+import { SETTINGS_FILE } from "../find.ts";
+import { foldersAbove, isAtOrBelow, within } from "../names.ts";
+import { matcherFor } from "../selection.ts";
+import type { Candidate, Search } from "../search.ts";
+import type { State, Workspace } from "../survey.ts";
+import { remadeSinceClone } from "../watched.ts";
+import type { Claims } from "./claims.ts";
+import type { Targets } from "./targets.ts";
+import { type Verdict, verdictOn } from "./verdict.ts";
+
+interface Context {
+  targets: Targets;
+  claims: Claims;
+  search: Search;
+  states: ReadonlyMap<string, State>;
+}
+
+export function choose(workspace: Workspace, context: Context): Candidate[] {
+  const { reporter } = workspace.services;
+  const { search, claims } = context;
+  const verdicts = Map.groupBy(search.found.values(), judge(workspace, context));
+  const given = (verdict: Verdict): Candidate[] => verdicts.get(verdict) ?? [];
+  /** Less what git would ignore anyway, such as a compiler's leavings. */
+  const unclaimed = (verdict: Verdict): Candidate[] =>
+    given(verdict).filter(({ name, stats }) =>
+      stats.isFile() && !search.tracked.has(name) &&
+      !search.rules.singlingOut(name, false, claims.samplesFor(name))
+    );
+
+  const [tracked] = given("tracked");
+  if (tracked) {
+    throw new ContaError(
+      `git tracks ${quote(tracked.name)}. To pin it instead, run "git rm --cached" on it first.`,
+    );
+  }
+  const [chosen, unasked] = [given("pin"), given("unasked")].map((some) =>
+    some.filter((candidate) => isPinnable(workspace, candidate))
+  );
+  refuseUnasked(workspace, unasked);
+  refuseAmbiguous(workspace, unclaimed("ambiguous"));
+  for (const [folder, source] of claims.mixedFolders) {
+    const isBelow = ({ name }: { name: string }): boolean => isAtOrBelow(name, folder);
+    const isUsed = chosen.some(isBelow) || context.states.keys().some((name) => isBelow({ name }));
+    const left = (isUsed ? unclaimed("git's") : given("git's"))
+      .filter((each) => isBelow(each) && !search.tracked.has(each.name));
+    const why = `git tracks ${quote(source)}, so ${quote(folder)} is not only data`;
+    const next = `Name the files that are, or a pattern for them: ${
+      exampleFor(workspace, folder, left)
+    }`;
+    if (!isUsed) {
+      throw new ContaError(
+        `${why}. Nothing was pinned.\n${next}\nIf all of it is data, run "git rm -r --cached" on it first.`,
+      );
+    }
+    if (left.length > 0) reporter.warn(`${why}. These are left to git:${namesOf(left)}\n${next}`);
+  }
+  if (given("stale").length > 0) {
+    reporter.warn(
+      `left out ${counted(given("stale").length, "file")} from an earlier version of the list. ` +
+        `"conta sync" updates them, and naming one pins it as it is:${namesOf(given("stale"))}`,
+    );
+  }
+  return chosen;
+}
+
+function refuseUnasked(workspace: Workspace, files: readonly Candidate[]): void {
+  if (files.length === 0) return;
+  const { folders, patterns } = workspace.project.settings;
+  const [{ name }] = files;
+  const folder = foldersAbove(name).find((each) => folders.includes(each));
+  const pattern = patterns.find((each) => matcherFor([each])(name));
+  const operand = folder === undefined && pattern ? pattern : pathOf(workspace, folder ?? name);
+  throw new ContaError(
+    `a commit has made these the project's, but they may have been here before, and private:${
+      namesOf(files)
+    }\n` +
+      `Nothing was pinned. Move them away, or list them in ${IGNORE_FILE}. To publish them, give ` +
+      `their folder, pattern or path: conta add ${printable(shellWord(operand))}`,
+  );
+}
+
+function judge(
+  { project }: Workspace,
+  { targets, claims, search, states }: Context,
+): (candidate: Candidate) => Verdict {
+  const isTracked = within(search.found.size > 0 ? search.tracked : []);
+  const remade = remadeSinceClone(
+    project,
+    [...search.found.keys()].filter((name) =>
+      states.get(name) === "different" && claims.on(name) !== "asked"
+    ),
+  );
+  return ({ name }) =>
+    verdictOn({
+      state: states.get(name),
+      isNamed: targets.paths.has(name),
+      isTracked: isTracked(name),
+      claim: remade.has(name) ? "asked" : claims.on(name),
+      isHidden: claims.isHidden(name),
+    });
+}
+
+function isPinnable({ project, services }: Workspace, { name, stats }: Candidate): boolean {
+  if (stats.isFile() || stats.isDirectory()) return true;
+  if (stats.isSymbolicLink() && !isInside(project.path(name), project.root)) {
+    throw new ContaError(
+      `${
+        quote(name)
+      } is a link that leaves the project. Nothing was pinned: remove it, or list it in ${IGNORE_FILE}.`,
+    );
+  }
+  const why = stats.isSymbolicLink() ? 'a link, which "git add -f" can keep' : "not a regular file";
+  services.reporter.warn(`skipped ${quote(name)}: ${why}`);
+  return false;
+}
+
+function refuseAmbiguous(workspace: Workspace, files: readonly Candidate[]): void {
+  if (files.length === 0) return;
+  const example = exampleFor(workspace, posix.dirname(files[0].name), files);
+  throw new ContaError(
+    `these lie among files that git tracks, so they could be data or source code:${
+      namesOf(files)
+    }\n` +
+      `Nothing was pinned. Name those that are data, or a pattern for them: ${example}\n` +
+      `The others need "git add -f", until you take their folder out of ${SETTINGS_FILE} and .gitignore.`,
+  );
+}
+
+/** A command that would pin the largest of `files` in `folder`, and those like it. */
+function exampleFor(workspace: Workspace, folder: string, files: readonly Candidate[]): string {
+  const [largest] = files.filter(({ name }) => isAtOrBelow(name, folder))
+    .sort((a, b) => b.stats.size - a.stats.size);
+  const extension = posix.extname(largest?.name ?? "") || ".bin";
+  return `conta add ${printable(shellWord(`${pathOf(workspace, folder)}/**/*${extension}`))}`;
+}
+
+function pathOf({ project }: Workspace, name: string): string {
+  return relativeName(".", project.path(name)) || ".";
+}
+
+function namesOf(files: readonly Candidate[]): string {
+  return firstFew(files.map(({ name }) => printable(name)));
+}

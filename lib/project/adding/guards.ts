@@ -1,0 +1,122 @@
+// What stops `add` before it has changed anything: files that are likely not meant to be published.
+import { ContaError } from "../../base/errors.ts";
+import { Findings } from "../../base/findings.ts";
+import { firstFew, printable, quote } from "../../base/text.ts";
+import { relativeName } from "../../disk/paths.ts";
+import { IGNORE_FILE, ignoredBelow } from "../../worktree/ignored.ts";
+import { reservedProblem } from "../../worktree/names.ts";
+import { quoteRaw, rawBytes } from "../../worktree/raw_names.ts";
+import { SecretGuard } from "../../worktree/secrets.ts";
+import { walk } from "../../worktree/walk.ts";
+import { gitIfAny, isInGit } from "../git.ts";
+import { type Rule, samplesOfFolder } from "../git_rules.ts";
+import { projectNameProblem, within } from "../names.ts";
+import type { Project } from "../project.ts";
+import type { Candidate, Search } from "../search.ts";
+import type { Workspace } from "../survey.ts";
+import type { Claims } from "./claims.ts";
+import type { Targets } from "./targets.ts";
+
+/** The list must hold nothing that the next command would refuse to read. */
+export function refuseBadNames(chosen: readonly Candidate[]): void {
+  const findings = new Findings(false);
+  for (const { name } of chosen) {
+    const problem = projectNameProblem(name);
+    if (problem) {
+      findings.problems.add(
+        `${quote(name)} cannot be pinned: as some system reads it, it ${problem}`,
+      );
+    }
+  }
+  findings.throwIfAny(`Nothing was pinned. Rename those, or list them in ${IGNORE_FILE}.`);
+}
+
+export function refuseSecrets(
+  project: Project,
+  chosen: readonly Candidate[],
+  allowSecrets: boolean,
+): void {
+  const guard = new SecretGuard(allowSecrets);
+  for (const { name, stats } of chosen) {
+    if (!guard.checkBelow(project.root, name, stats) || !stats.isDirectory()) continue;
+    const isIgnored = ignoredBelow(project.path(name), project.root);
+    for (
+      const entry of walk(project.path(name), (entry) => !guard.check(entry, project.root, false))
+    ) {
+      if (!isIgnored(entry) && !reservedProblem(rawBytes(entry.name).toString())) continue;
+      throw new ContaError(
+        `${quote(name)} is pinned as a whole, so it cannot leave out ${
+          quoteRaw(entry.path)
+        }: move that out`,
+      );
+    }
+  }
+  guard.throwIfAny();
+}
+
+/** A file that git is told to ignore, where its neighbours are not, is often a secret. */
+export function refuseSingledOut(
+  { project, copy }: Workspace,
+  chosen: readonly Candidate[],
+  { targets, claims, search }: { targets: Targets; claims: Claims; search: Search },
+): void {
+  const hits = new Map<Rule, string[]>();
+  const ruleFor = (name: string, samples: readonly string[]): Rule | undefined =>
+    search.rules.singlingOut(name, false, samples, search.isWanted);
+  function check(name: string, samples: readonly string[]): void {
+    const rule = ruleFor(name, samples);
+    if (rule) hits.getOrInsert(rule, []).push(name);
+  }
+  for (const { name, stats } of chosen) {
+    if (!stats.isDirectory() && !copy.held.has(name)) check(name, claims.samplesFor(name));
+    for (const entry of stats.isDirectory() ? walk(project.path(name)) : []) {
+      if (entry.stats.isDirectory()) continue;
+      check(`${name}/${rawBytes(entry.path)}`, samplesOfFolder(name));
+    }
+  }
+  // As in `conta add model.pt`. But a shell's "*" names files too, so naming one is not enough.
+  const isAllThatWasNamed = (rule: Rule, names: readonly string[]): boolean =>
+    names.every((name) => targets.paths.has(name)) &&
+    targets.paths.values().every((name) => ruleFor(name, claims.samplesFor(name)) === rule);
+  const found = [...hits].filter(([rule, names]) => !isAllThatWasNamed(rule, names));
+  if (found.length === 0) return;
+  const lines = found.map(([{ path, line, text }, [first, ...others]]) => {
+    const file = relativeName(project.root, path).replace(/^\.\.\/.*/s, () => path);
+    const rest = others.length > 0 ? ` and ${others.length} more` : "";
+    return printable(`${file}:${line}: ${text}  ignores ${quote(first)}${rest}`);
+  });
+  throw new ContaError(
+    `git is told to ignore files that this would publish:${firstFew(lines)}\n` +
+      `Nothing was pinned. To leave them out, list them in ${IGNORE_FILE}. If they are your data, ` +
+      `list them there after a "!", as in "!*.pt", or give --allow-ignored.`,
+  );
+}
+
+/** A switch to an older branch, or a stranger's commit, can take a line of .contaignore away. */
+export function refuseOnceLeftOut(
+  { project, copy }: Workspace,
+  chosen: readonly Candidate[],
+  named: ReadonlySet<string>,
+): void {
+  const wasLeftOut = within(copy.leftOut);
+  const names = chosen.map(({ name }) => name).filter((name) =>
+    wasLeftOut(name) && !named.has(name)
+  );
+  if (names.length === 0 || !isInGit(project.root)) return;
+  // One that git does not have as it is was edited by the user.
+  const edited = [
+    "ls-files",
+    "--modified",
+    "--others",
+    "--exclude-standard",
+    "--",
+    `:(glob)**/${IGNORE_FILE}`,
+  ];
+  if (gitIfAny(project.root, ...edited)) return;
+  throw new ContaError(
+    `${IGNORE_FILE} has left these out until now, and no longer does:${
+      firstFew(names.map(printable))
+    }\n` +
+      `Nothing was pinned. List them there again or, to publish them, give --allow-ignored.`,
+  );
+}
