@@ -1,4 +1,4 @@
-// Random work in two clones, after which nothing that a user made may be lost.
+// Random work in two clones. No step may lose what a user made, or fail for a reason that it has not.
 import assert from "node:assert/strict";
 import { sha256 } from "../support/blobs.ts";
 import { Clone } from "../support/projects.ts";
@@ -7,68 +7,86 @@ import { e2e } from "../support/world.ts";
 const PATHS = ["data/a", "data/b", "data/d/x", "data/d/y", "data/e"];
 const SEEDS = (Deno.env.get("MODEL_SEEDS") ?? "1,2").split(",");
 
+/** conta's refusals to destroy a file that only its rule for replacing stands in the way of. */
+const ONLY_COPY = /no store has|differs from its pin|the only copy/;
+const ADD = /all that is pinned here is gone|may have been here before/;
+const SYNC = new RegExp(`was edited|may not have pushed|${ONLY_COPY.source}`);
+const PUSH = /was not added in this clone|may not have pushed/;
+const DIRTY = /local changes|unstaged changes|uncommitted changes/;
+const COMMIT = "git add -A && git commit -q --allow-empty -m x";
+
+/** Each command, with the failures that it may have. */
+function commandsFor(path, branch) {
+  return [
+    ["conta add", ADD],
+    [`conta add data && ${COMMIT}`, ADD],
+    [`conta add && ${COMMIT}`, ADD],
+    [`git switch -q ${branch}`, DIRTY],
+    [`git merge -q ${branch} || { test -e .git/MERGE_HEAD && git merge --abort; }`, DIRTY],
+    [
+      "git pull -q --rebase origin main || { test -e .git/rebase-merge && git rebase --abort; }",
+      DIRTY,
+    ],
+    ["git push -q origin HEAD", new RegExp(`rejected|${PUSH.source}`)],
+    ["conta push", PUSH],
+    ["conta sync", SYNC],
+    [`conta sync --only ${path}`, new RegExp(`matches no pin|${SYNC.source}`)],
+    [`conta rm ${path}`, /is not pinned|would lose an edit/],
+    ["conta cache prune --max-size 0"],
+    ["conta cache verify"],
+    ["git stash -q"],
+    ["git reset -q --hard"],
+    ["rm -f .git/conta/state.json; conta sync", SYNC],
+    // The working tree may then have the only copy of what was added.
+    [`rm -rf $CONTA_CACHE; git reset -q --hard; conta sync`, SYNC],
+    [`rm -rf $CONTA_CACHE; conta rm ${path}`, /is not pinned|would lose an edit/],
+  ];
+}
+
 for (const seed of SEEDS) {
   e2e(`no content is lost in random work, seed ${seed}`, async (w) => {
     let draws = 0;
     const pick = (items) =>
       items[parseInt(sha256(`${seed} ${draws++}`).slice(0, 8), 16) % items.length];
     const clones = [await Clone.start(w, { "data/a": "first" }), await Clone.of(w, "two")];
+    for (const clone of clones) await clone.sh("git branch side; git branch other");
     const log = [];
-    /** What was made and not thrown away by its maker. Once added, that is for good. */
-    const [made, added] = [new Set(["first"]), new Set(["first"])];
-    const discard = (clone, path) => {
-      const old = clone.files()[path.slice("data/".length)];
-      if (!added.has(old)) made.delete(old);
-    };
-
-    for (let step = 0; step < 70; step++) {
-      const [clone, path] = [pick(clones), pick(PATHS)];
-      const branch = pick(["main", "side", "other"]);
-      const action = pick([
-        "edit",
-        "edit",
-        "edit",
-        "delete",
-        "conta add",
-        "conta add && git add -A && git commit -qm x",
-        "conta add && git add -A && git commit -qm y",
-        `git switch -q ${branch} || git switch -qc ${branch}`,
-        `git merge -q ${branch} || git merge --abort`,
-        "git pull -q --rebase origin main || git rebase --abort",
-        "git push -q origin HEAD",
-        "conta push",
-        "conta sync",
-        `conta sync --only ${path}`,
-        `conta rm ${path}`,
-        "conta cache prune --max-size 0",
-        "conta cache verify",
-        "rm -rf .conta",
-        "git stash -q",
-        "git reset -q --hard",
-      ]);
-      log.push(`${clone.name}: ${action} (${path})`);
-      if (action === "edit" || action === "delete") discard(clone, path);
-      if (action === "delete") w.remove(`${clone.name}/${path}`);
-      else if (action === "edit") {
-        clone.write({ [path]: `content ${step}` });
-        made.add(`content ${step}`);
-      } else await clone.sh(`{ ${action}; } || true`);
-
-      const stored = new Set(
-        ["store/o", "one.cache/conta.d/objects", "two.cache/conta.d/objects"].flatMap((folder) =>
-          w.files(folder)
-        ),
+    const keptIn = (clone) =>
+      new Set(
+        [`${clone.name}.cache/conta.d/objects`, "store/o"].flatMap((folder) => w.files(folder)),
       );
-      const onDisk = new Set(clones.flatMap((each) => Object.values(each.files())));
-      for (const content of made) {
-        if (stored.has(sha256(content))) added.add(content);
-        else {assert.ok(
-            !added.has(content) && onDisk.has(content),
-            `"${content}" was lost:\n${log.join("\n")}`,
-          );}
+    let refusals = 0;
+
+    for (let step = 0; step < 100; step++) {
+      const [clone, path] = [pick(clones), pick(PATHS)];
+      const kind = pick(["edit", "edit", "edit", "delete", ...Array(6).fill("command")]);
+      if (kind !== "command") {
+        log.push(`${clone.name}: ${kind} ${path}`);
+        if (kind === "edit") clone.write({ [path]: `content ${step}` });
+        else w.remove(`${clone.name}/${path}`);
+        continue;
       }
+      const [command, mayFail] = pick(commandsFor(path, pick(["main", "side", "other"])));
+      log.push(`${clone.name}: ${command}`);
+      // A user who deletes the cache gives up what only that had.
+      const kept = command.includes("rm -rf") ? w.files("store/o") : keptIn(clone);
+      const before = [...kept, ...Object.values(clone.files()).map(sha256)];
+      const { code, err } = await w.spawn(["bash", "-c", command], clone.options).done;
+      const story = `${log.join("\n")}\n${err}`;
+      assert.ok(code === 0 || mayFail?.test(err), `it failed for another reason:\n${story}`);
+      if (ONLY_COPY.test(err)) refusals++;
+
+      const after = keptIn(clone).union(new Set(Object.values(clone.files()).map(sha256)));
+      assert.deepEqual(
+        before.filter((hash) => !after.has(hash)),
+        [],
+        `content was lost:\n${story}`,
+      );
     }
-    assert.ok(added.size > 3, "the run added too little to show anything");
+    assert.ok(
+      refusals > 0 && w.files("store/o").length > 1,
+      "the run did too little to show anything",
+    );
 
     // Whatever reached the origin can be had by a newcomer.
     const newcomer = await Clone.of(w, "three", ":");
