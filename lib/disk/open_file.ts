@@ -2,7 +2,7 @@ import { yieldToEventLoop } from "../base/concurrency.ts";
 import { causeOf, ContaError, ignoring, UNREACHABLE } from "../base/errors.ts";
 import type { Task } from "../base/reporter.ts";
 import { quote } from "../base/text.ts";
-import { anchored, flushShowsMappedWrites, isWindows } from "../platform/mod.ts";
+import { anchored, isWindows } from "../platform/mod.ts";
 import { native, nodeFs, type ReadHandle, type Stats } from "../platform/native.ts";
 import type { ByteStream } from "../streams/bytes.ts";
 import { RAW } from "../streams/codecs.ts";
@@ -75,9 +75,9 @@ export class OpenFile implements Disposable {
     return hashStream(plain, { expected: this.stats.size }, destination);
   }
 
-  /** Call before a reading whose result `stat` is to vouch for. A disk that cannot flush is still read. */
-  showMappedWrites(): void {
-    if (flushShowsMappedWrites) ignoring(Error, () => this.handle.flush());
+  /** Has the system write the file's pages back. A disk that cannot is still read. */
+  flush(): void {
+    ignoring(Error, () => this.handle.flush());
   }
 
   /** Ignores ctime, which a rename or an unlink by another process moves without harm. */

@@ -1,7 +1,8 @@
-import { join, resolve, sep } from "node:path";
+import { isAbsolute, join, resolve, sep } from "node:path";
 import { ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
 import type { Task } from "../base/reporter.ts";
 import { isCount, isHex, isRecord, parseJsonIfValid } from "../base/text.ts";
+import { mappedInodes } from "../platform/mappings.ts";
 import { isWindows } from "../platform/mod.ts";
 import { native, nodeFs, type Stats } from "../platform/native.ts";
 import { type Codec, RAW } from "../streams/codecs.ts";
@@ -43,10 +44,18 @@ export function hasSettled({ changedAtMs }: Snapshot, atMs: number): boolean {
   return atMs > changedAtMs + SETTLING_MS;
 }
 
-/** Call before hashing a file for a receipt or a stamp. Gives the time to record with it. */
+let mapped = { inodes: new Set<number>(), seenAtMs: 0 };
+
+/**
+ * Call before hashing a user's file for a receipt or a stamp. Gives the time to record with it.
+ * A write through `mmap` moves the mtime only if its page has been written back since the last one.
+ * Flushing every file would slow an `add` of small ones by half, so only mapped ones are.
+ */
 export function beginReading(file: OpenFile): number {
-  const nowMs = Date.now();
-  if (hasSettled(snapshotOf(file.stats), nowMs)) file.showMappedWrites();
+  const [nowMs, snapshot] = [Date.now(), snapshotOf(file.stats)];
+  if (!hasSettled(snapshot, nowMs)) return nowMs;
+  if (!hasSettled(snapshot, mapped.seenAtMs)) mapped = { inodes: mappedInodes(), seenAtMs: nowMs };
+  if (mapped.inodes.has(file.stats.ino)) file.flush();
   return nowMs;
 }
 
@@ -67,11 +76,6 @@ export function parseReceipt(text: string): Receipt | undefined {
 
 /** What a receipt's digests cover: what a file decodes to, or a folder's tree. */
 export type View = Codec | "tree";
-
-function hashOf(file: OpenFile, codec: Codec, task?: Task): Promise<Digests> {
-  beginReading(file);
-  return file.hash(codec, task);
-}
 
 function nameOf(view: View): string {
   if (view === "tree") return view;
@@ -114,12 +118,17 @@ export class Receipts {
   }
 
   digestsOf(file: OpenFile, codec = RAW): Promise<Digests> {
-    return this.check(file.path, codec, snapshotOf(file.stats), () => hashOf(file, codec));
+    return this.check(file.path, codec, snapshotOf(file.stats), () => this.#hash(file, codec));
   }
 
   /** The same, whatever its receipt says. */
   freshDigestsOf(file: OpenFile, codec = RAW, task?: Task): Promise<Digests> {
-    return this.renew(file.path, codec, snapshotOf(file.stats), () => hashOf(file, codec, task));
+    return this.renew(
+      file.path,
+      codec,
+      snapshotOf(file.stats),
+      () => this.#hash(file, codec, task),
+    );
   }
 
   /** Hashes a file whatever its receipt says, and renews that. */
@@ -147,6 +156,12 @@ export class Receipts {
       );
       if (!receipt || !statIfAny(resolve(this.cacheRoot, receipt.subject))) removeIfPossible(path);
     }
+  }
+
+  #hash(file: OpenFile, codec: Codec, task?: Task): Promise<Digests> {
+    // A hit must stay cheap, and the cache's files are not for editing.
+    if (isAbsolute(this.#subject(file.path))) beginReading(file);
+    return file.hash(codec, task);
   }
 
   #subject(path: string): string {

@@ -18,6 +18,3 @@ export const supportsRawNames = !isDeno;
 
 /** Deno's `node:zlib` streams work on the calling thread. */
 export const zlibHasThreads = !isDeno;
-
-/** Once Linux has written a file's pages back, the next write through `mmap` moves its mtime. */
-export const flushShowsMappedWrites = system === "linux";
