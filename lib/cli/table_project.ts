@@ -33,9 +33,9 @@ export const PROJECT_COMMANDS: Command[] = [{
   load: async () => (await import("./commands/status.ts")).status,
 }, {
   name: "push",
-  operands: [],
+  operands: ["[PATH]..."],
   summary: "upload the pinned files that the store lacks",
-  details: `With no option, it sends only what was added in this clone.\n${LOCATION}`,
+  details: `With no path or option, it sends only what was added in this clone.\n${LOCATION}`,
   options: [{
     name: "to",
     value: "LOCATION",

@@ -37,15 +37,15 @@ export function readTextIfAny(path: string): string | undefined {
  * any file of the user's, which conta would then rewrite, or to a device that never ends.
  */
 export function readOwnText(path: string, limit: number): string | undefined {
-  requireOwnFile(path, limit);
-  return readTextIfAny(path);
+  return requireOwnFile(path, limit) ? readTextIfAny(path) : undefined;
 }
 
-/** Passes if nothing is there. */
-export function requireOwnFile(path: string, limit: number): void {
+/** False if nothing is there. */
+export function requireOwnFile(path: string, limit: number): boolean {
   const stats = lstatIfAny(path);
-  if (!stats) return;
-  if (stats.isFile()) return requireSize(path, stats.size, limit);
+  if (!stats) return false;
+  requireSize(path, stats.size, limit);
+  if (stats.isFile()) return true;
   const what = stats.isSymbolicLink() ? "a link" : "not a regular file";
   throw new ContaError(
     `${

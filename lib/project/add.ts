@@ -40,6 +40,7 @@ export async function add(
   edit.addFolders(plan.folders);
   edit.addPatterns(plan.patterns);
   await edit.save();
+  await plan.seen.save();
   if (toStage.length > 0) {
     await gitWithInput(
       project.root,

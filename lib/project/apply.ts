@@ -6,15 +6,18 @@ import { compareCodePoints, counted, quote } from "../base/text.ts";
 import { filesAtOnce } from "../disk/limits.ts";
 import { lstatIfAny } from "../disk/open_file.ts";
 import { WouldLoseWorkError } from "../worktree/errors.ts";
+import { absentFolders, noteMounts } from "./absent.ts";
+import { isWritable } from "./clone/places.ts";
 import { noteOwn } from "./clone/record.ts";
 import type { WorkingCopy } from "./clone/working_copy.ts";
 import type { Connection } from "./connect.ts";
 import { PinFailures } from "./failures.ts";
 import { trackedFiles } from "./git.ts";
-import { noteMounts } from "./mounts.ts";
-import { warnOfCollisions } from "./names.ts";
+import { warnOfCollisions, within } from "./names.ts";
+import { nestedRootsAmong } from "./nested.ts";
+
 import { type Finding, remember, survey, type Workspace } from "./survey.ts";
-import { updateWatched } from "./watched.ts";
+import { takeStock } from "./take_stock.ts";
 
 export interface ApplyOptions {
   force?: boolean;
@@ -72,16 +75,24 @@ export async function applyPins(
 ): Promise<{ written: number; removed: number }> {
   const { project, list, copy, services: { cache, reporter } } = workspace;
   const { client, settings } = connection;
-  const { findings, steps } = await planSync(workspace, options);
+  const failures = new PinFailures();
+  const { findings, steps } = spareAbsent(
+    workspace,
+    await planSync(workspace, options),
+    options,
+    failures,
+  );
   for (const { name, state, held, found } of findings) {
     if (state !== "released" || !found || found.hash === held?.hash) continue;
     reporter.warn(`kept ${quote(name)}, which is no longer pinned but was edited`);
   }
   remember(copy, findings);
   rememberScope(copy, options);
-  updateWatched(workspace);
+  await takeStock(workspace);
 
-  const failures = new PinFailures();
+  const isNested = within(
+    options.force ? [] : nestedRootsAmong(project, steps.map(({ name }) => name)),
+  );
   const done = { written: 0, removed: 0 };
   // Loaded on demand, since most runs find nothing to do.
   const outputs = lazy(async () =>
@@ -100,15 +111,22 @@ export async function applyPins(
   }
   async function write({ name, pin, action, held }: Step): Promise<void> {
     if (!pin || action === "keep") throw new ContaError(`was edited: ${EDIT_ADVICE}`);
+    if (isNested(name)) {
+      throw new ContaError(
+        'lies in a project or git repository of its own: "conta rm --keep" unpins it, "conta sync --force" writes it',
+      );
+    }
     const { reference } = pin;
     const path = project.path(name);
     await (await outputs()).replace({ ...reference, name }, path, { name, executable: false })
       .catch((error: unknown) => {
         if (!(error instanceof WouldLoseWorkError)) throw error;
-        const what = held
-          ? "holds content that no store has"
-          : "differs from its pin, or something is in its way";
-        throw new ContaError(`${what}: ${EDIT_ADVICE}`);
+        throw new ContaError(
+          held
+            ? `holds content that no store has: ${EDIT_ADVICE}`
+            : 'differs from its pin, or something is in its way: "conta add" keeps it if given its ' +
+              'path, "conta sync --force" discards it',
+        );
       });
     const isFolder = reference.kind === "object" && lstatIfAny(path)?.isDirectory();
     const isFetched = !copy.unpushed.has(reference.hex) && !cache.isUnpushed(reference.hex);
@@ -126,15 +144,56 @@ export async function applyPins(
     await failures.each([...keep, ...writes], filesAtOnce(4 * settings.jobs), write);
   } finally {
     if (done.written > 0) noteMounts(workspace);
-    await copy.save();
-    await copy.stamps.save((name) => list.pins.has(name));
+    await saveAfterSync(
+      workspace,
+      done.written > 0 ? (await client.origins()).fetchedFromUrl : undefined,
+    );
   }
-  if (done.written > 0) {
-    await noteOwn(project.places, reporter, (await client.origins()).fetchedFromUrl ?? new Set());
-    warnOfCollisions(list.pins.keys(), reporter);
-  }
+  if (done.written > 0) warnOfCollisions(list.pins.keys(), reporter);
   failures.throwIfAny();
   return done;
+}
+
+/**
+ * A file written onto a bare mount point would make the others there look deleted, and vanish itself
+ * once the disk is back. So a hook leaves such a folder alone. A `sync` was asked for, and fills it.
+ */
+function spareAbsent(
+  workspace: Workspace,
+  plan: { findings: Finding[]; steps: Step[] },
+  { onlyChanged, only = [] }: ApplyOptions,
+  failures: PinFailures,
+): typeof plan {
+  const { copy } = workspace;
+  const hasWork = plan.findings.some(({ state }) => state !== "right");
+  if (!hasWork || (!onlyChanged && only.length === 0)) return plan;
+  const isAbsent = within(absentFolders(workspace));
+  if (!onlyChanged) {
+    // What it does not fetch again counts as never fetched, and so `add` does not unpin it.
+    const isGone = (name: string): boolean =>
+      isAbsent(name) && !lstatIfAny(workspace.project.path(name));
+    for (const name of copy.held.keys().filter(isGone)) copy.held.delete(name);
+    return plan;
+  }
+  const cause = new ContaError(
+    'was not written, since all that was in its folder is gone: mount that disk if there is one, then run "conta sync"',
+  );
+  for (const { name } of plan.steps) if (isAbsent(name)) failures.add(name, cause);
+  return {
+    findings: plan.findings.filter(({ name }) => !isAbsent(name)),
+    steps: plan.steps.filter(({ name }) => !isAbsent(name)),
+  };
+}
+
+async function saveAfterSync(
+  { project, list, copy, services: { reporter } }: Workspace,
+  fetchedFromUrl: ReadonlySet<string> = new Set(),
+): Promise<void> {
+  // As in a container. The files are right all the same, and the next sync elsewhere finds them so.
+  if (!isWritable(project.places.copy)) return;
+  await copy.save();
+  await copy.stamps.save((name) => list.pins.has(name));
+  await noteOwn(project.places, reporter, fetchedFromUrl);
 }
 
 export function noteApplied(

@@ -5,7 +5,6 @@ import ignoreRules from "ignore";
 import { ContaError, ignoring } from "../base/errors.ts";
 import { lstatIfAny, statIfAny } from "../disk/open_file.ts";
 import { readBytesIfAny, requireSize } from "../disk/read.ts";
-import type { Stats } from "../platform/native.ts";
 import { RULES_LIMIT } from "../worktree/ignored.ts";
 import type { Places } from "./clone/places.ts";
 import { gitIfAny, isInGit } from "./git.ts";
@@ -27,8 +26,27 @@ export function samplesOfFolder(folder: string): string[] {
   return [sample, `${sample}/${ANY_NAME}`];
 }
 
+/** Without comments and blank lines. */
+export function ruleLines(text: string): string[] {
+  return rulesIn(text, "").map((rule) => rule.text);
+}
+
+function rulesIn(text: string, path: string): Rule[] {
+  return text.replace(/^\ufeff/, "").split(/\r\n|[\r\n]/)
+    .map((text, at) => ({ path, line: at + 1, text }))
+    .filter(({ text }) => !/^(#|\s*$)/.test(text));
+}
+
+/** In the working tree, git follows no link to such a file. */
+export function readRules(path: string, stat = lstatIfAny): Rule[] {
+  const stats = stat(path);
+  if (!stats?.isFile()) return [];
+  requireSize(path, stats.size, RULES_LIMIT);
+  return rulesIn(readBytesIfAny(path)?.toString() ?? "", path);
+}
+
 /** One file of rules, whose paths start from `base`. */
-class RuleFile {
+export class RuleFile {
   /** By the lines that each leaves out. */
   readonly #without = new Map<string, Matcher>();
   readonly #bySamples = new Map<string, Matcher>();
@@ -123,20 +141,16 @@ export class GitRules {
   /** Those that apply in `folder`, which is "" or ends in a slash. The first that has a word to say decides. */
   #filesFor(folder: string): RuleFile[] {
     return this.#byFolder.getOrInsertComputed(folder, () => [
-      // git follows no link to one of these.
-      ...this.#read(join(this.places.top, folder, GITIGNORE), folder, lstatIfAny),
+      ...this.#read(join(this.places.top, folder, GITIGNORE), folder),
       ...folder ? this.#filesFor(folder.replace(/[^/]*\/$/, "")) : this.#outside,
     ]);
   }
 
-  #read(path: string, base: string, stat: (path: string) => Stats | undefined): RuleFile[] {
-    const stats = stat(path);
-    if (!stats?.isFile()) return [];
-    requireSize(path, stats.size, RULES_LIMIT);
+  #read(path: string, base: string, stat = lstatIfAny): RuleFile[] {
     const isProjects = path === join(this.places.top, this.places.prefix, GITIGNORE);
-    const rules = new TextDecoder().decode(readBytesIfAny(path)).split(/\r?\n/)
-      .map((text, at) => ({ path, line: at + 1, text }))
-      .filter(({ text }) => !/^(#|\s*$)/.test(text) && !(isProjects && this.ownLines.has(text)));
+    const rules = readRules(path, stat).filter(({ text }) =>
+      !isProjects || !this.ownLines.has(text)
+    );
     return rules.length > 0 ? [new RuleFile(base, rules, this.#ignorecase)] : [];
   }
 }

@@ -1,6 +1,6 @@
 // Keeps git from seeing pinned files: one line for each folder, pattern or lone file.
 import { newlineOf } from "../base/text.ts";
-import { foldersAbove } from "./names.ts";
+import { foldersAbove, within } from "./names.ts";
 
 export const GITIGNORE = ".gitignore";
 
@@ -38,4 +38,17 @@ export function withLines(text: string, lines: readonly string[]): string {
 export function withoutIgnored(text: string, names: readonly string[]): string {
   const patterns = new Set(names.map(literalPattern));
   return text.split(/(?<=\n)/).filter((line) => !patterns.has(line.replace(/\r?\n$/, ""))).join("");
+}
+
+/** The lines that conta keeps for a project's folders, its patterns and its other pins. */
+export function ownLines(
+  { folders, patterns }: { folders: readonly string[]; patterns: readonly string[] },
+  pins: Iterable<string>,
+): Set<string> {
+  const isInFolder = within(folders);
+  const lone = [...pins].filter((name) => !isInFolder(name));
+  return new Set([
+    ...patterns,
+    ...[...folders.map((name) => `${name}/`), ...lone].map(literalPattern),
+  ]);
 }

@@ -13,6 +13,12 @@ export function isNestedRoot(project: Project, folder: string): boolean {
   return has(".git") || has(SETTINGS_FILE) || BARE_REPOSITORY.every(has);
 }
 
+export function nestedRootsAmong(project: Project, names: readonly string[]): string[] {
+  return [...new Set(names.flatMap(foldersAbove))].filter((folder) =>
+    isNestedRoot(project, folder)
+  );
+}
+
 /** For a name that the user has asked to pin. */
 export function refuseNested(project: Project, name: string): void {
   const root = [...foldersAbove(name), name].find((folder) => isNestedRoot(project, folder));

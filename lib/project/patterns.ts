@@ -9,9 +9,11 @@ export function isGlob(text: string): boolean {
 /** What `glob` means when it is typed in `folder`. As in git, one with no slash matches at any depth. */
 export function patternFrom(glob: string, folder: string): string {
   const base = folder.replace(/[\\*?[]/g, "\\$&");
-  if (!glob.includes("/")) return base ? `${base}/**/${glob}` : glob;
-  const pattern = posix.join(base, glob).replace(/\/$/, "");
-  return pattern.includes("/") ? pattern : `/${pattern}`;
+  // One at the end does not count: it says that only folders match.
+  const hasSlash = (text: string): boolean => /\/./s.test(text);
+  if (!hasSlash(glob)) return base ? `${base}/**/${glob}` : glob;
+  const pattern = posix.join(base, glob);
+  return hasSlash(pattern) ? pattern : `/${pattern}`;
 }
 
 export function patternProblem(pattern: string): string | undefined {
@@ -35,7 +37,7 @@ export const ANY_NAME = "\x01";
 
 /** A path that matches, and has nothing particular about it. */
 export function sampleOf(pattern: string): string {
-  return pattern.replace(/^\//, "").replace(
+  return pattern.replace(/^\//, "").replace(/\/$/, "/*").replace(
     /\\(.)|\[([^\]])[^\]]*\]|\*+|\?/g,
     (_all, escaped?: string, first?: string) => escaped ?? first ?? ANY_NAME,
   );

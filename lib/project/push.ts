@@ -1,7 +1,7 @@
 // `conta push`: uploads the pinned content that a store lacks.
 import { join } from "node:path";
 import { ContaError, DataError, ignore } from "../base/errors.ts";
-import { counted, formatSize, quote } from "../base/text.ts";
+import { counted, firstFew, formatSize, printable, quote } from "../base/text.ts";
 import type { Cache } from "../cache/cache.ts";
 import type { Services } from "../cache/services.ts";
 import type { Reference } from "../client/reference.ts";
@@ -19,24 +19,31 @@ import { missingFrom, type Parcel, sendAll } from "../stores/send.ts";
 import type { Store, Upload } from "../stores/store.ts";
 import { surveyFolder } from "../worktree/survey.ts";
 import { lockCopy } from "./clone/open.ts";
-import { readConsent } from "./clone/record.ts";
 import { STATE_FILE } from "./clone/working_copy.ts";
 import type { Connection } from "./connect.ts";
-import { acceptedHomeStore, hideFromGit } from "./destination.ts";
+import { acceptedHomeStore, hideFromGit } from "./home_store.ts";
 import { PinFailures } from "./failures.ts";
 import { projectNameProblem } from "./names.ts";
 import type { Project } from "./project.ts";
-import type { PinsByHash } from "./push_plan.ts";
+import { notAddedHere, type PinsByHash } from "./push_plan.ts";
 
 export interface Pushed {
   store: URL;
   files: number;
   bytes: number;
+  /** The names of those that went only because the user asked for what was not added here. */
+  foreign: string[];
 }
 
-export function describePush({ store, files, bytes }: Pushed): string {
-  if (files === 0) return `${showUrl(store)} has every pinned file`;
-  return `pushed ${counted(files, "file")} (${formatSize(bytes)}) to ${showUrl(store)}`;
+export function describePush(
+  { store, files, bytes, foreign }: Pushed,
+  scope = "every pinned file",
+): string {
+  if (files === 0) return `${showUrl(store)} has ${scope}`;
+  const others = foreign.length > 0
+    ? `. Not added in this clone:${firstFew(foreign.toSorted().map(printable))}`
+    : "";
+  return `pushed ${counted(files, "file")} (${formatSize(bytes)}) to ${showUrl(store)}${others}`;
 }
 
 export async function lackedBy(
@@ -74,15 +81,17 @@ export async function push(
   const isHome = url.href === (await client.origins()).repositories.at(0)?.href;
   const stored = new Set<string>();
   const failures = new PinFailures();
-  const pushed = { store: url, files: 0, bytes: 0 };
+  const pushed: Pushed = { store: url, files: 0, bytes: 0, foreign: [] };
   try {
     const missing = await lackedBy(store, [...pins.keys()], jobs);
     for (const hash of pins.keys()) if (!missing.has(hash)) stored.add(hash);
     // The cache is shared by all projects, and a commit can pin any hash that is in it.
-    const foreign = sendsAny ? new Set() : missing.difference(readConsent(project.places).own);
+    const foreign = await notAddedHere(project, services, missing);
     const parcels = [...pins.values()].flatMap(({ reference, url }) => {
       if (!missing.has(reference.hex)) return [];
-      if (!foreign.has(reference.hex)) return [parcelFor(reference, project, connection)];
+      if (sendsAny || !foreign.has(reference.hex)) {
+        return [parcelFor(reference, project, connection)];
+      }
       if (url) return [parcelFor(reference, project, connection, url)];
       failures.add(reference.name ?? reference.hex, new ContaError(NOT_ADDED_HERE));
       return [];
@@ -92,6 +101,9 @@ export async function push(
         stored.add(reference.hex);
         pushed.files++;
         pushed.bytes += size;
+        if (sendsAny && foreign.has(reference.hex)) {
+          pushed.foreign.push(reference.name ?? reference.hex);
+        }
       },
       onFault: ({ reference }, error) => failures.add(reference.name ?? reference.hex, error),
     });
@@ -111,7 +123,7 @@ export async function push(
 
 const NOT_ADDED_HERE =
   "is not in the store, and was not added in this clone, so it was not sent. " +
-  'Ask whoever pinned it to push. If it belongs in that store, "conta push --all" sends it.';
+  'Ask whoever pinned it to push. If it belongs in that store, "conta push" with its path sends it, and "conta push --all" every version.';
 
 async function notePushed(
   project: Project,
@@ -128,7 +140,7 @@ async function notePushed(
   if (copy.format) await copy.save();
 }
 
-/** With `onlyFrom`, the content must come from that URL, which shows that it is no secret of this machine's. */
+/** With `onlyFrom`, the content must come from that URL, and not from a cache that other projects fill. */
 function parcelFor(
   reference: Reference,
   project: Project,

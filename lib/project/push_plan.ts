@@ -1,19 +1,23 @@
 // Which pins a push is about.
-import { ignoring } from "../base/errors.ts";
+import { join } from "node:path";
+import { ContaError, ignoring } from "../base/errors.ts";
 import type { Services } from "../cache/services.ts";
-import { namesIn } from "../disk/open_file.ts";
+import { lstatIfAny, namesIn } from "../disk/open_file.ts";
 import { readCopy } from "./clone/open.ts";
+import { STATE_FOLDER } from "./clone/places.ts";
+import { readConsent } from "./clone/record.ts";
 import { LIST_FILE } from "./find.ts";
-import { GitError, isInGit, pinnedInCommits } from "./git.ts";
+import { GitError, gitIfAny, isInGit, pinnedInCommits } from "./git.ts";
 import type { PinDocument, ProjectPin } from "./pin_document.ts";
-import type { Project } from "./project.ts";
+import { Project } from "./project.ts";
 
 /** By hash. Each reference has one of the names that pin it. */
 export type PinsByHash = Map<string, ProjectPin>;
 
-export function pinsByHash({ pins }: PinDocument): PinsByHash {
+export function pinsByHash({ pins }: PinDocument, names?: ReadonlySet<string>): PinsByHash {
   const byHash: PinsByHash = new Map();
   for (const [name, { reference, url }] of pins) {
+    if (names && !names.has(name)) continue;
     byHash.getOrInsert(reference.hex, { reference: { ...reference, name } }).url ??= url;
   }
   return byHash;
@@ -38,8 +42,35 @@ export async function pinsOfBranch(project: Project, services: Services): Promis
 
 /** The list's pins, and all that any ref's history pins. */
 export function pinsOfHistory(project: Project): PinsByHash {
+  if (
+    isInGit(project.root) &&
+    gitIfAny(project.root, "rev-parse", "--is-shallow-repository") === "true"
+  ) {
+    throw new ContaError(
+      'this clone is shallow, so it knows only part of the history: run "git fetch --unshallow", or name the paths to push',
+    );
+  }
   const committed = isInGit(project.root)
     ? pinnedInCommits(project.root, LIST_FILE, ["--all"])
     : [];
   return new Map([...committed, ...pinsByHash(project.readList())]);
+}
+
+/** Those of `hashes` that a plain push may not send. */
+export async function notAddedHere(
+  project: Project,
+  services: Services,
+  hashes: ReadonlySet<string>,
+): Promise<Set<string>> {
+  const { places, root } = project;
+  const foreign = hashes.difference(readConsent(places).own);
+  if (foreign.size === 0 || places.isInTree) return foreign;
+  // Another worktree may have added them, and still keep that in its .conta/. Reading takes it over.
+  const worktrees = ignoring(ContaError, () => gitIfAny(root, "worktree", "list", "--porcelain")) ??
+    "";
+  for (const [, top] of worktrees.matchAll(/^worktree (.*)$/gm)) {
+    const other = join(top, places.prefix);
+    if (lstatIfAny(join(other, STATE_FOLDER))) await readCopy(Project.open(other), services);
+  }
+  return hashes.difference(readConsent(places).own);
 }

@@ -95,6 +95,7 @@ function mayHoldPrivateFiles(edit: Edit, folder: string, unpinned: ReadonlySet<s
   const hasRules = ["", ...foldersAbove(folder)].some((each) =>
     lstatIfAny(join(edit.project.path(each), IGNORE_FILE))
   );
-  return hasRules || search.ignoreFiles.size + search.nested.size > 0 ||
+  return hasRules || search.nested.size > 0 ||
+    search.ruleFiles.values().some((name) => name.endsWith(IGNORE_FILE)) ||
     search.found.keys().some((name) => !search.tracked.has(name));
 }

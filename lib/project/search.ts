@@ -8,9 +8,9 @@ import { isGitFolderName } from "../worktree/names.ts";
 import { rawName, requireText, textOf } from "../worktree/raw_names.ts";
 import { childrenOf } from "../worktree/walk.ts";
 import { LIST_FILE, SETTINGS_FILE } from "./find.ts";
-import { isInGit, trackedFiles } from "./git.ts";
+import { trackedFiles } from "./git.ts";
 import { GitRules, samplesOfFolder } from "./git_rules.ts";
-import { literalPattern } from "./gitignore.ts";
+import { GITIGNORE, ownLines } from "./gitignore.ts";
 import { foldersAbove, within } from "./names.ts";
 import { isNestedRoot } from "./nested.ts";
 import { baseOf, sampleOf } from "./patterns.ts";
@@ -23,7 +23,7 @@ export interface Candidate {
 }
 
 /** Git's own, which it must go on seeing. */
-export const GIT_FILES = [".gitignore", ".gitattributes", ".gitmodules", ".gitkeep"];
+const GIT_FILES = [".gitignore", ".gitattributes", ".gitmodules", ".gitkeep"];
 
 /** Narrows a search. Both take a name. */
 interface Filter {
@@ -34,9 +34,8 @@ interface Filter {
 export class Search {
   /** All but folders. A folder that is pinned as one object is a candidate itself. */
   readonly found = new Map<string, Candidate>();
-  /** What a .contaignore names, and those files themselves. */
-  readonly leftOut = new Set<string>();
-  readonly ignoreFiles = new Set<string>();
+  /** Each .contaignore and .gitignore below the root, in the folders that it has entered. */
+  readonly ruleFiles = new Set<string>();
   /** Other projects and repositories. */
   readonly nested = new Set<string>();
   /** The folders that git ignores, in which no pattern was looked for. */
@@ -45,7 +44,7 @@ export class Search {
   readonly verdictOn: ReturnType<typeof verdictsBelow>;
   readonly #tree: TreeView;
   readonly #foreign: Set<string>;
-  readonly #mayEnter = new Map<string, boolean>();
+  readonly #entered = new Set<string>();
   #tracked: Set<string> | undefined;
   #rules: GitRules | undefined;
 
@@ -71,14 +70,18 @@ export class Search {
   }
 
   get rules(): GitRules {
-    return this.#rules ??= new GitRules(this.workspace.project.places, ownLines(this.workspace));
+    const { project, list } = this.workspace;
+    return this.#rules ??= new GitRules(
+      project.places,
+      ownLines(project.settings, list.pins.keys()),
+    );
   }
 
   /** Takes all that is at or below `name`. */
   at(name: string, filter?: Filter): void {
     if (name === "") return this.#list("", filter);
     const stats = this.isSettled(name) ? undefined : this.#tree.stat(name);
-    if (!stats || !foldersAbove(name).every((folder) => this.#isOpen(folder))) return;
+    if (!stats || !foldersAbove(name).every((folder) => this.#enter(folder))) return;
     this.#visit(name, stats, filter);
   }
 
@@ -110,9 +113,9 @@ export class Search {
     if (isNotData || this.#foreign.has(this.workspace.project.path(name))) return;
     const isEntered = stats.isDirectory() && !this.#isOneObject(name);
     if (!isEntered && filter && !filter.takes(name)) return;
-    if (this.verdictOn(name, stats.isDirectory()) === "ignored") this.leftOut.add(name);
-    else if (!isEntered) this.found.set(name, { name, stats });
-    else if ((!filter || filter.enters(name)) && this.#isOpen(name)) this.#list(name, filter);
+    if (this.verdictOn(name, stats.isDirectory()) === "ignored") return;
+    if (!isEntered) this.found.set(name, { name, stats });
+    else if ((!filter || filter.enters(name)) && this.#enter(name)) this.#list(name, filter);
   }
 
   #list(folder: string, filter: Filter | undefined): void {
@@ -129,17 +132,16 @@ export class Search {
     }
   }
 
-  /** Whether what lies in `folder` is this project's. Notes what it finds there. */
-  #isOpen(folder: string): boolean {
-    return this.#mayEnter.getOrInsertComputed(folder, () => {
-      const { project } = this.workspace;
-      if (!this.#tree.stat(folder)?.isDirectory()) return true;
+  /** Notes what a folder has. False if it is not this project's. */
+  #enter(folder: string): boolean {
+    const { project } = this.workspace;
+    if (!this.#entered.has(folder) && this.#tree.stat(folder)?.isDirectory()) {
+      const names = [IGNORE_FILE, GITIGNORE].map((name) => `${folder}/${name}`);
       if (isNestedRoot(project, folder)) this.nested.add(folder);
-      else if (existsSync(project.path(`${folder}/${IGNORE_FILE}`))) {
-        this.ignoreFiles.add(`${folder}/${IGNORE_FILE}`);
-      }
-      return !this.nested.has(folder);
-    });
+      else for (const name of names) if (existsSync(project.path(name))) this.ruleFiles.add(name);
+    }
+    this.#entered.add(folder);
+    return !this.nested.has(folder);
   }
 
   #isOneObject(name: string): boolean {
@@ -148,24 +150,4 @@ export class Search {
       ? copy.held.get(name)?.isFolder === true
       : list.pins.get(name)?.reference.kind === "object";
   }
-
-  /** Each .contaignore that teammates would never get, because git ignores the data folder around it. */
-  hiddenIgnoreFiles(folders: readonly string[]): string[] {
-    if (this.ignoreFiles.size === 0 || !isInGit(this.workspace.project.root)) return [];
-    const homeOf = (name: string): string | undefined =>
-      foldersAbove(name).findLast((folder) => folders.includes(folder));
-    return [...this.ignoreFiles].filter((name) => {
-      const home = homeOf(name);
-      // One that a rule of its own ignores is meant to be private.
-      return home !== undefined && !this.tracked.has(name) &&
-        !this.rules.singlingOut(name, false, samplesOfFolder(home));
-    });
-  }
-}
-
-/** The lines that conta keeps in .gitignore for its patterns, and for pins outside its folders. */
-function ownLines({ project: { settings }, list }: Workspace): Set<string> {
-  const isInFolder = within(settings.folders);
-  const lone = list.pins.keys().filter((name) => !isInFolder(name));
-  return new Set([...settings.patterns, ...lone.map(literalPattern)]);
 }

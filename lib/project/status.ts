@@ -3,6 +3,7 @@ import { compareCodePoints, quote } from "../base/text.ts";
 import { namesIn } from "../disk/open_file.ts";
 import { prepare } from "./clone/places.ts";
 import { within } from "./names.ts";
+import { hiddenIgnoreFiles, lookAtRules } from "./rule_files.ts";
 import { Search } from "./search.ts";
 import { type State, survey, type Workspace } from "./survey.ts";
 
@@ -36,11 +37,12 @@ export async function statusOf(
     .map(({ name }) => name);
   const leftover = inState("leftover");
   const isTracked = within(unpinned.length + leftover.length > 0 ? search.tracked : []);
-  for (const name of search.hiddenIgnoreFiles(project.settings.folders)) {
+  for (const name of hiddenIgnoreFiles(workspace, search, project.settings)) {
     reporter.warn(
       `git does not have ${quote(name)}, so nor do your teammates: "conta add" stages it`,
     );
   }
+  await lookAtRules(workspace, search.ruleFiles).save();
 
   const unpushed = lacks
     ? await lacks([...new Set(list.pins.values().map(({ reference }) => reference.hex))])

@@ -9,42 +9,59 @@ import { gitIfAny, isInGit, ownFileIn } from "./git.ts";
 import { PinDocument } from "./pin_document.ts";
 import type { Project } from "./project.ts";
 import { Search } from "./search.ts";
-import { LIST_KEYS, type ListKey, parseSettings } from "./settings.ts";
+import { LIST_KEYS, type ListKey, parseSettings, type ProjectSettings } from "./settings.ts";
 import type { Workspace } from "./survey.ts";
 
 /** Brings `copy.watched` up to date with the settings. */
 export function updateWatched(workspace: Workspace): void {
   const { project, copy } = workspace;
+  const search = new Search(workspace, (name) => copy.held.has(name));
+  const history = new History(project);
+  function mayWatch(key: ListKey, entry: string): boolean {
+    if (!isInGit(project.root)) return true;
+    search.found.clear();
+    if (key === "folders") search.at(entry);
+    else search.matching([entry]);
+    const strays = [...search.found.keys()].filter((name) => !search.tracked.has(name));
+    if (strays.length === 0) return true;
+    // What git brings it also stages, so a line that the index lacks was written by the user.
+    if (!(history.names("", key, entry) ?? search.tracked.has(SETTINGS_FILE))) return true;
+    const { first } = history;
+    return first !== null && history.names(first.commit, key, entry) === true &&
+      strays.every(first.predates);
+  }
+
   for (const key of LIST_KEYS) {
     const named = new Set(project.settings[key]);
     // A line that goes and comes back is judged anew.
     const watched = copy.watched[key] = copy.watched[key].intersection(named);
     for (const entry of named.difference(watched)) {
       // Where git is missing or a folder cannot be read, nothing is known.
-      if (ignoring(ContaError, () => mayWatch(workspace, key, entry))) watched.add(entry);
+      if (ignoring(ContaError, () => mayWatch(key, entry))) watched.add(entry);
     }
   }
 }
 
-function mayWatch(workspace: Workspace, key: ListKey, entry: string): boolean {
-  const { project, copy } = workspace;
-  if (!isInGit(project.root)) return true;
-  const search = new Search(workspace, (name) => copy.held.has(name));
-  if (key === "folders") search.at(entry);
-  else search.matching([entry]);
-  const strays = [...search.found.keys(), ...search.leftOut].filter((name) =>
-    !search.tracked.has(name)
-  );
-  if (strays.length === 0) return true;
+/** Asks git each thing once, however many folders there are. */
+class History {
+  readonly #settings = new Map<string, ProjectSettings | undefined>();
+  #first: Checkout | null | undefined;
 
-  const isNamedIn = (commit: string): boolean | undefined => {
-    const text = ownFileIn(project.root, commit, SETTINGS_FILE);
-    return text === undefined ? undefined : parseSettings(text, project.root)[key].includes(entry);
-  };
-  // What git brings it also stages, so a line that the index lacks was written by the user.
-  if (!(isNamedIn("") ?? search.tracked.has(SETTINGS_FILE))) return true;
-  const first = firstCheckout(project);
-  return first !== undefined && isNamedIn(first.commit) === true && strays.every(first.isBefore);
+  constructor(private readonly project: Project) {}
+
+  get first(): Checkout | null {
+    if (this.#first === undefined) this.#first = firstCheckout(this.project) ?? null;
+    return this.#first;
+  }
+
+  /** Whether the settings in `commit`, or in the index for "", have that line. Undefined if it has none. */
+  names(commit: string, key: ListKey, entry: string): boolean | undefined {
+    const { root } = this.project;
+    return this.#settings.getOrInsertComputed(commit, () => {
+      const text = ownFileIn(root, commit, SETTINGS_FILE);
+      return text === undefined ? undefined : parseSettings(text, root);
+    })?.[key].includes(entry);
+  }
 }
 
 /** Those of `names` that the clone came with a pin for, and that were made since, as by a CI job. */
@@ -54,22 +71,26 @@ export function remadeSinceClone(project: Project, names: readonly string[]): Se
   if (!first) return new Set();
   const text = ownFileIn(project.root, first.commit, LIST_FILE) ?? "";
   const pins = ignoring(ContaError, () => PinDocument.parse(text).pins);
-  return new Set(names.filter((name) => pins?.has(name) && first.isBefore(name)));
+  return new Set(names.filter((name) => pins?.has(name) && first.predates(name)));
 }
 
-/** The commit with which this working tree began, if git's log still goes back that far. */
-function firstCheckout(
-  project: Project,
-): { commit: string; isBefore(name: string): boolean } | undefined {
+interface Checkout {
+  commit: string;
+  /** Whether it is older than that file. */
+  predates(name: string): boolean;
+}
+
+/** The one with which this working tree began, if git's log still goes back that far. */
+function firstCheckout(project: Project): Checkout | undefined {
   const path = gitIfAny(project.root, "rev-parse", "--git-path", "logs/HEAD");
   const log = path && readBytesIfAny(resolve(project.root, path))?.toString("latin1", 0, 4096);
   const [, commit, seconds] =
     /^0+ (\w+) [^\n>]*> (\d+) \S+(?:\t(?!initial pull)|\n)/.exec(log ?? "") ?? [];
   if (!commit) return undefined;
   // git can also check out into a folder that is in use.
-  const isBefore = (name: string): boolean =>
+  const predates = (name: string): boolean =>
     Number(seconds) * 1000 <= (lstatIfAny(project.path(name))?.ctimeMs ?? 0) + CLOCK_LAG_MS;
-  return { commit, isBefore };
+  return { commit, predates };
 }
 
 /** A file's times come from a coarser clock than git's. */

@@ -114,6 +114,11 @@ e2e("sync works where git's folder is read-only or absent", async (w) => {
   const one = await Clone.start(w, FILES);
   const two = await Clone.of(w, "two", "mkdir ../two.cache; chown 1234 . ../two.cache");
   await w.ok("sync", { ...two.options, under: asUser(1234) });
+  // Also where conta has been used before.
+  await one.sh(
+    "chown -R 1234 data . ../one.cache; chown -R 0 .git; rm data/a .git/conta/state.json",
+  );
+  await w.ok("sync", { ...one.options, under: asUser(1234) });
   const three = await Clone.of(w, "three", "rm -r .git; echo 'gitdir: ../gone' > .git; conta sync");
   assert.deepEqual([two.files(), three.files()], [one.files(), one.files()]);
 }, ["git", "root", "setpriv"]);
@@ -211,6 +216,10 @@ e2e("a plain push sends only what was added in this clone, or came from its URL"
   const stored = (...texts) => ["a", "b", "mine", "public", "synced", ...texts].map(sha256).sort();
   assert.deepEqual(w.files("store/o"), stored());
 
+  assert.match(
+    (await one.ok("push data/s")).err,
+    /pushed 1 file .* Not added in this clone:\n {2}data\/s\n/,
+  );
   await one.sh("conta push --to ../stick; conta push --all");
   assert.deepEqual(
     [w.files("stick/o"), w.files("store/o")],
@@ -304,3 +313,56 @@ e2e("a commit cannot divert the writes to a bucket that the user names", async (
   }
   assert.equal(theirs.requests.length, 0);
 }, GIT);
+
+e2e(
+  "an archive's .conta can neither claim another project's file nor lead elsewhere",
+  async (w) => {
+    const p = new Clone(w, "p");
+    const state = { format: 1, unpushed: [sha256("secret")], held: [["s", sha256("secret"), ""]] };
+    p.write({
+      "conta.toml": '[[store]]\nurl = "../theirs"',
+      "conta.sha256": `${sha256("secret")}  s\n`,
+    });
+    p.write({ ".conta/state.json": JSON.stringify(state) });
+    await p.sh(
+      "mkdir ../private; cd ../private; echo -n secret > s; conta add s; conta -C ../p sync",
+    );
+    await p.fails("push", 1, /was not added in this clone/);
+    await p.sh("rm -r .conta; ln -s ../private .conta");
+    await p.fails("sync", 1, /must be a folder of conta's own/);
+  },
+);
+
+e2e("a project without git keeps what it added when it moves into a clone", async (w) => {
+  const one = await Clone.start(w, FILES);
+  await one.sh(
+    "mkdir ../p; cd ../p; echo -n x > x; conta store add $PWD/../store; conta add x; mv ../p ../one",
+  );
+  assert.match((await one.ok("-C p push")).err, /pushed 1 file/);
+  assert.equal(w.exists("one/p/.conta"), false);
+}, GIT);
+
+e2e(
+  "a push reads history whatever git's pathspec mode, and refuses a part of it or a huge file",
+  async (w) => {
+    const one = await Clone.start(w, FILES);
+    for (const text of [1, 2]) await one.commit(`echo -n ${text} > data/v`);
+    await one.sh(
+      "GIT_LITERAL_PATHSPECS=1 git push -q; git clone -q --depth 1 file://$PWD ../shallow",
+    );
+    assert.equal(w.files("store/o").length, 4);
+    await new Clone(w, "shallow").fails("push --all --to ../stick", 1, /is shallow/);
+    const { err } = await one.sh(
+      `git switch -qc huge; head -c 5M /dev/zero | tr '\\0' '#' >> conta.toml
+    git commit -qam huge 2> /dev/null; if git push -q origin huge; then exit 1; fi`,
+    );
+    assert.match(err, /conta\.toml" is over its limit of 4\.0 MiB/);
+  },
+  GIT,
+);
+
+e2e("conta writes no settings that it would refuse to read", async (w) => {
+  w.write("conta.toml", "#".repeat(4 * 1024 * 1024 - 1));
+  await w.fails("store add ../store", 1, /over its limit/);
+  await w.ok("status");
+});

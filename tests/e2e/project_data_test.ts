@@ -47,6 +47,7 @@ e2e("an edit that moves no timestamp is not replaced or removed", async (w) => {
 
   await one.fails("rm data/c", 1, /would lose an edit/);
   assert.deepEqual(await one.status(), { modified: ["data/c"] });
+  assert.equal((await one.ok("add --dry-run data/d")).out, "update  data/d\n");
   await one.sh(`echo '${sha256("a")}  p' > plain/conta.sha256`);
   await one.fails("-C plain sync", 1, /could not be had again/);
   await one.sh("git checkout -qf before");
@@ -95,8 +96,8 @@ e2e(
     assert.deepEqual(await two.pinned(), Object.keys(FILES));
 
     await two.sh("git checkout -q HEAD~");
-    await two.fails("add data", 1, /has left these out until now.*\n {2}data\/sub\/y\.private\n/);
-    await two.sh("git checkout -q main; echo > data/sub/.contaignore");
+    await two.fails("add data", 1, /lost the line \*\.private: "data\/sub\/y\.private"/);
+    await two.sh("git checkout -q main; echo > data/sub/.contaignore; touch data/sub/y.private");
     assert.match((await two.ok("add")).err, /pinned "data\/sub\/y\.private"/);
   },
   GIT,
@@ -324,6 +325,9 @@ e2e(
       /data or source code:\n {2}data\/d\.csv\n {2}data\/head\.py\nNothing/,
     );
     await one.sh("git add -f data/head.py; conta add 'data/*.csv'; conta add");
+    one.write({ "data/images/1": "1" });
+    await one.fails("add data", 1, /conta add data\/images\/1\n/);
+    assert.equal((await one.ok("add --dry-run data/images")).out, "pin     data/images/1\n");
     assert.deepEqual(await one.pinned(), ["data/a", "data/d.csv", "data/sub/b", "data/sub/c"]);
   },
   GIT,
@@ -347,4 +351,157 @@ e2e("add pins no name that the list refuses, and get takes no path for another",
     );
   }
   assert.equal((await one.sh("cd tests; conta get ../data/a; conta get data/sub/b")).out, "ab");
+}, GIT);
+
+e2e("an ignore rule that git takes away or undoes still stops add, once", async (w) => {
+  const one = await Clone.start(w, FILES);
+  await one.commit(
+    "git branch older; echo '*.private' > data/.contaignore; echo kaggle.json >> .gitignore",
+  );
+  await one.sh("git push -q");
+  const two = await Clone.of(w, "two");
+  two.write({ ".git/info/exclude": "mine.csv\n" });
+  await one.commit("echo '!*.csv' > .contaignore");
+  await one.sh("git push -q; git switch -q older; echo '*.swp' > .contaignore");
+
+  // The files are made after the last add, and another .contaignore has an edit of the user's.
+  one.write({ "data/x.private": "x", "data/kaggle.json": "k" });
+  assert.match(
+    (await one.fails("add", 1, /\.gitignore has lost the line kaggle\.json/)).err,
+    /x\.private/,
+  );
+  await one.sh(
+    "mv data/kaggle.json ..; conta add --allow-ignored; echo y > data/y.private; conta add",
+  );
+  await one.sh("mv ../kaggle.json data");
+  await one.fails("add data", 1, /lost the line kaggle\.json/);
+
+  two.write({ "data/mine.csv": "mine" });
+  await two.sh("git pull -q");
+  await two.fails("add", 1, /\.contaignore has gained the line !\*\.csv: "data\/mine\.csv"/);
+}, GIT);
+
+e2e(
+  "a pull that replaces a teammate's own .contaignore, or uncovers a folder, publishes nothing",
+  async (w) => {
+    const one = await Clone.start(w, { ...FILES, "more/m": "m" });
+    const two = await Clone.of(w, "two");
+    two.write({
+      "data/.contaignore": "patients.csv\n",
+      "data/patients.csv": "p",
+      "more/.env": "KEY=1",
+    });
+    await one.commit("echo '*.tmp' > data/.contaignore; conta rm more");
+    await one.sh("git push -q");
+    assert.match(
+      (await two.sh("git pull -q")).err,
+      /git no longer ignores these.*\n {2}more\/\.env\n/,
+    );
+    await two.fails("add data", 1, /git has brought data\/\.contaignore.*"data\/patients\.csv"/);
+    const three = await Clone.of(w, "three", "echo n > data/n; conta add");
+    assert.deepEqual((await three.status()).unpushed, ["data/n"]);
+  },
+  GIT,
+);
+
+e2e(
+  "a .contaignore is staged under a pattern too, unless it is private, and hides no pin in silence",
+  async (w) => {
+    const one = await Clone.start(w, FILES);
+    one.write({
+      "deep/run-1/x": "x",
+      "deep/run-1/.contaignore": "y\n",
+      "run-notes": "not a folder",
+    });
+    one.write({ "data/.contaignore": "a\n", ".git/info/exclude": "/data/.contaignore\n" });
+    assert.equal(
+      (await one.ok("add --dry-run run-*/")).out,
+      "pin     deep/run-1/x\nstage   deep/run-1/.contaignore\n",
+    );
+    assert.match((await one.ok("add . run-*/")).err, /they are pinned.*\n {2}data\/a\n/);
+    assert.equal(
+      await staged(one),
+      ".gitignore\nconta.sha256\nconta.toml\ndeep/run-1/.contaignore\nrun-notes\n",
+    );
+    one.write({ "data/p": "version https://git-lfs.github.com/spec/v1\n" });
+    await one.fails("add --dry-run", 1, /Git LFS pointer/);
+  },
+  GIT,
+);
+
+e2e(
+  "neither a pattern, lost state nor a line that comes back makes a private file the project's",
+  async (w) => {
+    const one = await Clone.start(w, FILES);
+    await one.commit("echo t > t.csv; conta add '*.csv'; git branch plain");
+    await one.sh("git push -q");
+    const two = await Clone.of(w, "two");
+    const three = await Clone.of(w, "three", "echo -n mine > notes");
+    two.write({ ".git/info/exclude": "/private/\n", "private/p.csv": "p" });
+    await one.commit(
+      "mkdir private; echo x > private/x; echo theirs > notes; conta add private notes",
+    );
+    await one.sh("git push -q");
+    await two.sh("conta add; git pull -q");
+    await two.fails("add", 1, /here before.*\n {2}private\/p\.csv\n/);
+    await three.sh("git pull -q; conta hooks install; git switch -qc work");
+    await three.fails("add", 1, /here before.*\n {2}notes\n/);
+
+    await one.sh(
+      "git switch -q plain; mkdir -p private; echo later > private/later; git switch -q main",
+    );
+    await one.fails("add", 1, /here before.*\n {2}private\/later\n/);
+
+    const used = new Clone(w, "used");
+    used.write({ "data/mine": "mine" });
+    await settle();
+    await used.sh(
+      "git init -qb other; git fetch -q ../origin.git main; git checkout -q FETCH_HEAD",
+    );
+    await used.fails("add", 1, /here before/);
+  },
+  GIT,
+);
+
+e2e(
+  "a pull or a partial sync onto an absent disk does not make its files count as deleted",
+  async (w) => {
+    const one = await Clone.start(w, FILES);
+    const two = await Clone.of(w, "two");
+    await one.commit("echo -n c > data/c");
+    await one.sh("git push -q");
+    assert.match(
+      (await two.sh("mv data ../disk; mkdir data; git pull -q")).err,
+      /data\/c: was not written/,
+    );
+    await two.fails("add", 1, /not mounted/);
+    await two.sh("conta sync --only data/c; conta add");
+    assert.deepEqual([two.files(), await two.pinned()], [{ c: "c" }, await one.pinned()]);
+  },
+  GIT,
+);
+
+e2e(
+  "sync writes no pin into a repository below the project, and import pins none there",
+  async (w) => {
+    const one = await Clone.start(w, FILES);
+    await one.sh(
+      `git init -q --bare data/x.git; echo '${sha256("a")}  data/x.git/hooks/update' >> conta.sha256
+    echo 'data/x.git/y ${sha256("a")}' > ../registry`,
+    );
+    await one.fails("sync", 1, /lies in a project or git repository of its own/);
+    assert.equal(w.exists("one/data/x.git/hooks/update"), false);
+    await one.fails(
+      "import pooch ../registry --base-url http://127.0.0.1:1",
+      1,
+      /repository of its own/,
+    );
+  },
+  GIT,
+);
+
+e2e("a store that git already tracks is left to git", async (w) => {
+  const one = await Clone.start(w, FILES);
+  await one.sh("conta object put site data/a; git add -A; conta push --to site");
+  assert.match(await staged(one), new RegExp(`^site/o/${sha256("b")}$`, "m"));
 }, GIT);

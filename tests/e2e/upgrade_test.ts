@@ -66,13 +66,14 @@ e2e(
 );
 
 async function unpackProjects(w) {
-  await w.sh(`rm -rf ./*; tar -xzpf '${PROJECT}/tests/fixtures/project_1.tar.gz'`);
+  await w.sh(`rm -rf ./*; tar -xzpf '${PROJECT}/tests/fixtures/project_1.tar.gz'
+    echo $PWD/linked/.git > one/.git/worktrees/linked/gitdir`);
   return ["one", "two", "plain"].map((name) => new Clone(w, name));
 }
 
 e2e("clones that kept their state in .conta go on, with their unpushed versions", async (w) => {
   const [one, two, plain] = await unpackProjects(w);
-  await one.sh("git push -q; test ! -e .conta");
+  await one.sh("git push -q origin main side; test ! -e .conta; test ! -e ../linked/.conta");
   assert.deepEqual(await one.status(), { modified: ["data/a"], unpushed: ["data/u"] });
   await one.commit("echo -n n > data/sub/n");
   await one.sh("git push -q");
@@ -94,6 +95,20 @@ e2e("the move out of .conta loses nothing, wherever it is killed", async (w) => 
     const { code } = await w.run("status", { ...one.options, under: killedAt("rename", nth) });
     assert.deepEqual(await one.status(), { modified: ["data/a"], unpushed: ["data/u", "data/v"] });
     assert.match((await one.ok("push")).err, /pushed 3 files/);
+    assert.equal(w.exists("one/.conta"), false);
     if (code === 0) return assert.ok(nth > 3, "it was not killed");
   }
 }, ["git", "strace"]);
+
+e2e(
+  "the move out of .conta waits for git, and trusts no folder that a pull had brought",
+  async (w) => {
+    const [one, two] = await unpackProjects(w);
+    w.write("broken/git", "#!/bin/sh\nexit 128\n", 0o755);
+    await one.sh(`PATH=${w.path("broken")}:$PATH conta sync --only data/v; test -e .conta`);
+    assert.match((await one.ok("push")).err, /pushed 3 files/);
+    two.write({ "data/mine": "mine" });
+    await two.fails("add", 1, /may have been here before/);
+  },
+  ["git"],
+);

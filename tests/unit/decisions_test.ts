@@ -2,9 +2,10 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { otherMeaningOf } from "../../lib/net/destination.ts";
-import { emptiedFolders } from "../../lib/project/adding/emptied.ts";
+import { absentAmong } from "../../lib/project/absent.ts";
 import { amongSources, isNote, verdictOn } from "../../lib/project/adding/verdict.ts";
 import { formatRecord, parseRecord } from "../../lib/project/clone/record.ts";
+import { formatSeen, nextSeen, parseSeen } from "../../lib/project/clone/seen_rules.ts";
 import { storeKey, trustIn } from "../../lib/project/clone/trust.ts";
 import { GitRules } from "../../lib/project/git_rules.ts";
 import { baseOf, patternFrom, patternProblem, sampleOf } from "../../lib/project/patterns.ts";
@@ -59,7 +60,7 @@ test("the nearest folder with files of its own says whether a new one is among s
     "d/readme.md",
     "d/LICENSE-CC",
     "d/.gitkeep",
-    "d/readme_tool.py",
+    "d/license.py",
     "d/x.md",
   ];
   assert.deepEqual(files.filter(isNote), files.slice(0, 4));
@@ -76,6 +77,8 @@ test("a folder that would lose all its pins is doubted unless it was named", [],
       ["data/s/a data/s/b", "data/c", "data", "data/s", "data/s"],
       ["data/s/a data/s/b", "data/c", "data/s/a data/s/b", "data/s", ""],
       ["data/s/a", "data/c", "", "data/s", ""],
+      ["disk/a", "disk/b", "", "disk", "disk"],
+      ["disk/a", "disk/b", "disk", "disk", ""],
       ["lone", "", "", "", ""],
       ["lone other/x", "", "", "", "lone other"],
     ]
@@ -89,9 +92,10 @@ test("a folder that would lose all its pins is doubted unless it was named", [],
       present,
       named: new Set(named),
       stands,
-      isDataDisk: (name) => name === "data",
+      unmounted: new Set(["disk"]),
+      isDataFolder: (name) => name === "data",
     };
-    assert.deepEqual(emptiedFolders(losses), expected, row.join(" | "));
+    assert.deepEqual(absentAmong(losses), expected, row.join(" | "));
   }
 });
 
@@ -158,6 +162,8 @@ test("a typed pattern starts from the working directory, and a bad one is refuse
       ["*.pt", "", "*.pt", ""],
       ["*.pt", "m/v", "m/v/**/*.pt", "m/v"],
       ["./*.pt", "", "/*.pt", ""],
+      ["*.zarr/", "", "*.zarr/", ""],
+      ["./run-*/", "", "/run-*/", ""],
       ["../w/run-*/x.[ab]", "m", "w/run-*/x.[ab]", "w"],
       ["*.pt", "a[1]", "a\\[1]/**/*.pt", ""],
     ]
@@ -206,5 +212,40 @@ test("git's ignore rules are read as git reads them", ["git"], async () => {
     const gits = out.split("\n").filter(Boolean);
     const mayOverrule = files.slice(0, 2).flat().some((text) => text.startsWith("!"));
     assert.deepEqual(mayOverrule ? ours.filter((name) => gits.includes(name)) : ours, gits);
+  });
+});
+
+test("a rule is doubted once git, and not the user, has taken it away or undone it", [], () => {
+  // The lines and doubts before, the lines now, those in git's index, and the doubts now.
+  for (
+    const row of [
+      ["a b", "", "a", "a", "b"],
+      ["a b", "", "a", "a b", ""],
+      ["a b", "", "", "", "a b"],
+      ["a", "b", "a c", "a", "b"],
+      ["a", "b", "a b", "a b", ""],
+      ["a", "", "a !x", "a !x", "!x"],
+      ["a", "", "a !x", "a", ""],
+      ["a !x", "", "a !x c", "a !x c", ""],
+      ["a !x", "!x", "a", "a", ""],
+    ]
+  ) {
+    const [lines, doubts, now, staged, expected] = row.map((text) =>
+      text.split(" ").filter(Boolean)
+    );
+    assert.deepEqual(nextSeen({ lines, doubts }, now, staged).doubts, expected, row.join(" | "));
+  }
+});
+
+test("the rules that were seen are given back, and damage is no crash", [], async () => {
+  const fields = { lines: fc.array(anyText), doubts: fc.array(anyText), arrivedAtMs: fc.nat() };
+  const seen = fc.record(fields, { noNullPrototype: true, requiredKeys: ["lines", "doubts"] });
+  await holds(fc.array(fc.tuple(anyText, seen)), (entries) => {
+    assert.deepEqual(parseSeen(formatSeen(new Map(entries))), new Map(entries));
+  });
+  await holds(mutated(formatSeen(new Map([["a", { lines: ["x"], doubts: ["y"] }]]))), (text) => {
+    for (const { doubts } of parseSeen(text).values()) {
+      assert.ok(doubts.every((line) => typeof line === "string"));
+    }
   });
 });

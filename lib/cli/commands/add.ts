@@ -30,16 +30,21 @@ export async function add(call: Invocation): Promise<void> {
 
   const project = await projectOrNew(call);
   const { services } = call.connect(project);
-  const options = { allowSecrets: flag("allow-secrets"), allowIgnored: flag("allow-ignored") };
-  if (flag("dry-run")) {
+  const options = {
+    allowSecrets: flag("allow-secrets"),
+    allowIgnored: flag("allow-ignored"),
+    isDryRun: flag("dry-run"),
+  };
+  if (options.isDryRun) {
     const copy = await readCopy(project, services);
     const workspace = { project, list: project.readList(), copy, services };
-    const { changes } = await planAdd(workspace, operands, options);
-    return printLines(
-      VERBS.flatMap(({ key, will }) =>
-        shown(changes[key]).map((name) => `${will.padEnd(7)} ${name}`)
-      ),
-    );
+    const { changes, toStage } = await planAdd(workspace, operands, options);
+    const lines = (verb: string, names: string[]): string[] =>
+      shown(names).map((name) => `${verb.padEnd(7)} ${name}`);
+    return printLines([
+      ...VERBS.flatMap(({ key, will }) => lines(will, changes[key])),
+      ...lines("stage", toStage),
+    ]);
   }
   using edit = await Edit.begin(project, services);
   report(call, await addPaths(edit, operands, options));

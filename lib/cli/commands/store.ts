@@ -4,7 +4,7 @@ import { counted, quote } from "../../base/text.ts";
 import { relativeName } from "../../disk/paths.ts";
 import { otherMeaningOf, refuseMistakenFolder } from "../../net/destination.ts";
 import { isUrl, parseLocation } from "../../net/location.ts";
-import { liesInRepository } from "../../project/destination.ts";
+import { liesInRepository, NO_STORE } from "../../project/home_store.ts";
 import { SETTINGS_FILE } from "../../project/find.ts";
 import { describeStore, parsePublicLocation, storeField } from "../../project/settings.ts";
 import { addStore, removeStore, trustStores } from "../../project/stores.ts";
@@ -47,10 +47,10 @@ function fromRoot(root: string, path: string): string {
 export async function list(call: Invocation): Promise<void> {
   const stores = (await requireProject(call)).storesWithTrust();
   printLines(stores.map(describeStore));
-  for (const store of stores.filter(({ trust }) => trust === "none")) {
-    call.reporter.note(
-      `this clone does not write to ${describeStore(store)} until "conta store trust"`,
-    );
+  for (const store of stores) {
+    if (store.trust === "full" || (store.trust === "first use" && !store.endpoint)) continue;
+    const what = store.trust === "none" ? "does not write" : "sends no session token or profile";
+    call.reporter.note(`this clone ${what} to ${describeStore(store)} until "conta store trust"`);
   }
 }
 
@@ -58,7 +58,7 @@ export async function trust(call: Invocation): Promise<void> {
   const project = await requireProject(call);
   const stores = project.storesWithTrust();
   if (stores.length === 0) {
-    throw new ContaError('the project has no store: name one with "conta store add <location>"');
+    throw new ContaError(NO_STORE);
   }
   await trustStores(project, stores, call.reporter);
   printLines(

@@ -44,21 +44,10 @@ export function choose(workspace: Workspace, context: Context): Candidate[] {
   );
   refuseUnasked(workspace, unasked);
   refuseAmbiguous(workspace, unclaimed("ambiguous"));
-  for (const [folder, source] of claims.mixedFolders) {
-    const isBelow = ({ name }: { name: string }): boolean => isAtOrBelow(name, folder);
-    const isUsed = chosen.some(isBelow) || context.states.keys().some((name) => isBelow({ name }));
-    const left = (isUsed ? unclaimed("git's") : given("git's"))
-      .filter((each) => isBelow(each) && !search.tracked.has(each.name));
-    const why = `git tracks ${quote(source)}, so ${quote(folder)} is not only data`;
-    const next = `Name the files that are, or a pattern for them: ${
-      exampleFor(workspace, folder, left)
-    }`;
-    if (!isUsed) {
-      throw new ContaError(
-        `${why}. Nothing was pinned.\n${next}\nIf all of it is data, run "git rm -r --cached" on it first.`,
-      );
-    }
-    if (left.length > 0) reporter.warn(`${why}. These are left to git:${namesOf(left)}\n${next}`);
+  if (claims.mixedFolders.size > 0) {
+    const inUse = [...chosen.map(({ name }) => name), ...context.states.keys()];
+    const untracked = given("git's").filter(({ name }) => !search.tracked.has(name));
+    reportMixed(workspace, claims.mixedFolders, { inUse, untracked, left: unclaimed("git's") });
   }
   if (given("stale").length > 0) {
     reporter.warn(
@@ -67,6 +56,36 @@ export function choose(workspace: Workspace, context: Context): Candidate[] {
     );
   }
   return chosen;
+}
+
+/** `inUse` is what is conta's. `left` are those of the `untracked` files that git will see. */
+function reportMixed(
+  workspace: Workspace,
+  mixed: ReadonlyMap<string, string>,
+  { inUse, untracked, left }: { inUse: string[]; untracked: Candidate[]; left: Candidate[] },
+): void {
+  const used = new Set(inUse.flatMap(foldersAbove));
+  const leftIn = Map.groupBy(
+    left,
+    ({ name }) => foldersAbove(name).find((each) => mixed.has(each)),
+  );
+  for (const [folder, source] of mixed) {
+    const why = `git tracks ${quote(source)}, so ${quote(folder)} is not only data`;
+    const next = (files: readonly Candidate[]): string =>
+      `Name the files that are, or a pattern for them: ${exampleFor(workspace, folder, files)}`;
+    if (!used.has(folder)) {
+      throw new ContaError(
+        `${why}. Nothing was pinned.\n${
+          next(untracked)
+        }\nIf all of it is data, run "git rm -r --cached" on it first.`,
+      );
+    }
+    const files = leftIn.get(folder);
+    if (!files) continue;
+    workspace.services.reporter.warn(
+      `${why}. These are left to git:${namesOf(files)}\n${next(files)}`,
+    );
+  }
 }
 
 function refuseUnasked(workspace: Workspace, files: readonly Candidate[]): void {
@@ -136,8 +155,11 @@ function refuseAmbiguous(workspace: Workspace, files: readonly Candidate[]): voi
 function exampleFor(workspace: Workspace, folder: string, files: readonly Candidate[]): string {
   const [largest] = files.filter(({ name }) => isAtOrBelow(name, folder))
     .sort((a, b) => b.stats.size - a.stats.size);
-  const extension = posix.extname(largest?.name ?? "") || ".bin";
-  return `conta add ${printable(shellWord(`${pathOf(workspace, folder)}/**/*${extension}`))}`;
+  const extension = posix.extname(largest?.name ?? "a.bin");
+  const operand = extension
+    ? `${pathOf(workspace, folder)}/**/*${extension}`
+    : pathOf(workspace, largest.name);
+  return `conta add ${printable(shellWord(operand))}`;
 }
 
 function pathOf({ project }: Workspace, name: string): string {

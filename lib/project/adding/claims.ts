@@ -58,15 +58,14 @@ export class Claims {
 
   on(name: string): Facts["claim"] {
     const patterns = this.#patterns.filter(({ matches }) => matches(name));
+    const isPinned = this.workspace.list.pins.has(name);
+    if (isPinned && this.#isNamed(name)) return "asked";
+    const home = foldersAbove(name).findLast((folder) => this.#folders.has(folder));
+    // A pattern does not vouch for it: without that folder, git's rules might have kept it out.
+    if (home !== undefined && !this.#isAsked(name)) return "unasked";
     if (patterns.some(({ isAsked }) => isAsked)) return "asked";
-    if (this.workspace.list.pins.has(name)) {
-      return this.#isAsked(name) || this.#isNamed(name) ? "asked" : "unasked";
-    }
-    const home = foldersAbove(name).find((folder) => this.#folders.has(folder));
-    if (home !== undefined && !this.#isAmongSources(name, home)) {
-      return this.#isAsked(name) ? "asked" : "unasked";
-    }
-    return patterns.length > 0 ? "unasked" : undefined;
+    if (home !== undefined && (isPinned || !this.#isAmongSources(name, home))) return "asked";
+    return isPinned || patterns.length > 0 ? "unasked" : undefined;
   }
 
   /** Paths that stand for all that was asked for together with `name`. See `GitRules.singlingOut`. */

@@ -2,15 +2,16 @@
 import { ContaError } from "../../base/errors.ts";
 import { Findings } from "../../base/findings.ts";
 import { firstFew, printable, quote } from "../../base/text.ts";
+import { OpenFile } from "../../disk/open_file.ts";
 import { relativeName } from "../../disk/paths.ts";
 import { IGNORE_FILE, ignoredBelow } from "../../worktree/ignored.ts";
+import { refuseLfsPointer } from "../../worktree/lfs_pointer.ts";
 import { reservedProblem } from "../../worktree/names.ts";
 import { quoteRaw, rawBytes } from "../../worktree/raw_names.ts";
 import { SecretGuard } from "../../worktree/secrets.ts";
 import { walk } from "../../worktree/walk.ts";
-import { gitIfAny, isInGit } from "../git.ts";
 import { type Rule, samplesOfFolder } from "../git_rules.ts";
-import { projectNameProblem, within } from "../names.ts";
+import { projectNameProblem } from "../names.ts";
 import type { Project } from "../project.ts";
 import type { Candidate, Search } from "../search.ts";
 import type { Workspace } from "../survey.ts";
@@ -92,31 +93,10 @@ export function refuseSingledOut(
   );
 }
 
-/** A switch to an older branch, or a stranger's commit, can take a line of .contaignore away. */
-export function refuseOnceLeftOut(
-  { project, copy }: Workspace,
-  chosen: readonly Candidate[],
-  named: ReadonlySet<string>,
-): void {
-  const wasLeftOut = within(copy.leftOut);
-  const names = chosen.map(({ name }) => name).filter((name) =>
-    wasLeftOut(name) && !named.has(name)
-  );
-  if (names.length === 0 || !isInGit(project.root)) return;
-  // One that git does not have as it is was edited by the user.
-  const edited = [
-    "ls-files",
-    "--modified",
-    "--others",
-    "--exclude-standard",
-    "--",
-    `:(glob)**/${IGNORE_FILE}`,
-  ];
-  if (gitIfAny(project.root, ...edited)) return;
-  throw new ContaError(
-    `${IGNORE_FILE} has left these out until now, and no longer does:${
-      firstFew(names.map(printable))
-    }\n` +
-      `Nothing was pinned. List them there again or, to publish them, give --allow-ignored.`,
-  );
+/** `add` finds these as it copies. A dry run has to look. */
+export function refuseLfsPointers(project: Project, chosen: readonly Candidate[]): void {
+  for (const { name, stats } of chosen) {
+    using file = stats.size < 1024 ? OpenFile.tryOpen(project.path(name)) : undefined;
+    if (file) refuseLfsPointer(file);
+  }
 }

@@ -39,7 +39,7 @@ export function verdictOn({ state, isNamed, isTracked, claim, isHidden }: Facts)
 
 /** What a data folder may keep in git without becoming a folder of source code. */
 export function isNote(name: string): boolean {
-  return /(^|\/)((README|LICEN[CS]E|COPYING|NOTICE|CITATION)([.-][^/]*)?|\.(git\w+|keep|contaignore))$/i
+  return /(^|\/)((README|LICEN[CS]E|COPYING|NOTICE|CITATION)(-[\w-]+)?(\.(md|txt|rst|adoc|html|pdf|cff|bib))?|\.(git\w+|keep|contaignore))$/i
     .test(name);
 }
 

@@ -4,20 +4,33 @@ import { foldersAbove } from "../names.ts";
 import { PinDocument } from "../pin_document.ts";
 import type { Project } from "../project.ts";
 import { survey } from "../survey.ts";
-import { oldFolderIn, removeOldFolder } from "./old_folder.ts";
-import { noteOwn } from "./record.ts";
+import { oldFolderIn, recordInTree, removeOldFolder } from "./old_folder.ts";
+import { changeRecord, consentIn } from "./record.ts";
 import { WorkingCopy } from "./working_copy.ts";
 
 /** Call with the copy locked. The old folder goes last, so a killed run is completed by the next. */
 export async function migrate(project: Project, services: Services): Promise<WorkingCopy> {
   const { places } = project;
   const present = new WorkingCopy(places);
-  const oldFolder = places.isInTree || present.format ? undefined : oldFolderIn(project.root);
-  const copy = oldFolder ? new WorkingCopy(places, oldFolder) : present;
+  const oldFolder = places.isInTree ? undefined : oldFolderIn(project.root);
+  if (!oldFolder && present.format !== 1) return present;
+  const old = oldFolder ? new WorkingCopy(places, oldFolder) : present;
+  // There may be newer state, as when git could not be asked at first.
+  const copy = present.format ? present : old;
+
+  const added = old.format === 1 ? await addedHere(project, old, services, old === copy) : [];
+  const earlier = oldFolder ? recordInTree(project.root) : undefined;
+  await changeRecord(places, services.reporter, (record) => {
+    const consent = consentIn(record, places.prefix);
+    consent.own = consent.own.union(new Set([...added, ...earlier?.own ?? []]));
+    consent.trusted = consent.trusted.union(earlier?.trusted ?? new Set());
+  });
+  for (const hash of old.unpushed) copy.unpushed.add(hash);
   if (copy.format === 1) {
-    await noteOwn(places, services.reporter, await addedHere(project, copy, services));
-    const inUse = new Set(copy.held.keys().flatMap(foldersAbove));
-    copy.watched.folders = new Set(project.settings.folders).intersection(inUse);
+    const own = copy.held.keys().filter((name) => !copy.held.get(name)?.isFetched);
+    copy.watched.folders = new Set(project.settings.folders).intersection(
+      new Set(own.flatMap(foldersAbove)),
+    );
   }
   if (copy.format) {
     await copy.stamps.save(() => true);
@@ -27,17 +40,23 @@ export async function migrate(project: Project, services: Services): Promise<Wor
   return new WorkingCopy(places);
 }
 
-/** A hash alone is only a claim: `import pooch` noted some unseen, and an archive can hold any. */
+/**
+ * A hash alone is only a claim: `import pooch` noted some unseen, and an archive can hold any. The
+ * cache's mark backs it only where git says that no commit made it, and the file only before any sync.
+ */
 async function addedHere(
   project: Project,
   copy: WorkingCopy,
   services: Services,
+  isBeforeSync: boolean,
 ): Promise<Set<string>> {
-  const marked = new Set(copy.unpushed.values().filter((hash) => services.cache.isUnpushed(hash)));
+  const isMarked = (hash: string): boolean =>
+    !project.places.isInTree && services.cache.isUnpushed(hash);
+  const marked = new Set(copy.unpushed.values().filter(isMarked));
   const doubted = copy.unpushed.difference(marked);
   const findings = await survey(
     { project, list: new PinDocument(), copy, services },
-    (name) => doubted.has(copy.held.get(name)?.hash ?? ""),
+    (name) => isBeforeSync && doubted.has(copy.held.get(name)?.hash ?? ""),
   );
   return marked.union(doubted.intersection(new Set(findings.map(({ found }) => found?.hash))));
 }

@@ -9,6 +9,7 @@ import { trackedFiles } from "../git.ts";
 import { GITIGNORE } from "../gitignore.ts";
 import { STATE_FOLDER } from "./places.ts";
 import { type Consent, readRecord } from "./record.ts";
+import { RULES_FILE } from "./seen_rules.ts";
 import { STAMPS_FILE, STATE_FILE } from "./working_copy.ts";
 
 /** Undefined if there is none, or if it may have come with a commit. */
@@ -29,7 +30,7 @@ export function recordInTree(root: string): Consent | undefined {
 
 /** Anything else in it is not conta's, and stays. */
 export function removeOldFolder(folder: string): void {
-  for (const name of [STATE_FILE, STAMPS_FILE, "clone", GITIGNORE]) {
+  for (const name of [STATE_FILE, STAMPS_FILE, RULES_FILE, "clone", GITIGNORE]) {
     removeIfPossible(join(folder, name));
   }
   ignoring([...UNWRITABLE, "ENOTEMPTY"], () => rmdirSync(folder));

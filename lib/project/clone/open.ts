@@ -26,11 +26,15 @@ export async function lockCopy(project: Project, services: Services): Promise<Lo
 export async function readCopy(project: Project, services: Services): Promise<WorkingCopy> {
   const found = new WorkingCopy(project.places);
   if (!mayBeOld(project, found)) return found;
+  // It may be one that git tracks, which is never taken over.
+  if (found.format !== 1 && !(await import("./old_folder.ts")).oldFolderIn(project.root)) {
+    return found;
+  }
   using locked = await lockCopy(project, services).catch(ignore(DiskError));
   return locked?.copy ?? found;
 }
 
 function mayBeOld(project: Project, { format }: WorkingCopy): boolean {
-  if (format) return format === 1;
+  if (format === 1) return true;
   return !project.places.isInTree && lstatIfAny(project.path(STATE_FOLDER)) !== undefined;
 }

@@ -48,7 +48,7 @@ export function placesOf(root: string): Places {
   };
 }
 
-export function prefixOf(top: string, root: string): string {
+function prefixOf(top: string, root: string): string {
   return relativeName(top, root).replace(/.$/s, "$&/");
 }
 
@@ -74,7 +74,7 @@ function gitFoldersOf(top: string): { own: string; common: string } | undefined 
   return { own, common: statIfAny(common) ? resolve(own, lineIn(common)) : own };
 }
 
-function isWritable(folder: string): boolean {
+export function isWritable(folder: string): boolean {
   return ignoring(UNWRITABLE, () => {
     accessSync(folder, constants.W_OK);
     return true;

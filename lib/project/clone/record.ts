@@ -6,7 +6,7 @@ import { lstatIfAny } from "../../disk/open_file.ts";
 import { readBytesIfAny, requireOwnFile } from "../../disk/read.ts";
 import { lock, type Places, RECORD_LIMIT } from "./places.ts";
 
-export const RECORD_FILE = "record.json";
+const RECORD_FILE = "record.json";
 
 /** One project's part. A store goes by its `storeKey`. */
 export interface Consent {

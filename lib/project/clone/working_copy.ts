@@ -29,8 +29,6 @@ export class WorkingCopy {
   only: string[] | undefined;
   /** The folders and patterns in conta.toml from which a bare `add` takes new files. See watched.ts. */
   watched = { folders: new Set<string>(), patterns: new Set<string>() };
-  /** What `add` has left out because a .contaignore named it. A commit can take that line away. */
-  leftOut = new Set<string>();
   /** The folders with pinned files that were seen to be the top of another disk. */
   mounts = new Set<string>();
   readonly stamps: ProjectStamps;
@@ -65,7 +63,6 @@ export class WorkingCopy {
       only: this.only,
       folders: [...this.watched.folders],
       patterns: [...this.watched.patterns],
-      leftOut: [...this.leftOut],
       mounts: [...this.mounts],
       unpushed: [...this.unpushed],
       held: Array.from(this.held, ([name, held]) => [name, held.hash, marksOf(held)]),
@@ -79,7 +76,7 @@ export class WorkingCopy {
   }
 
   #load(
-    { held, unpushed, only, folders, patterns, leftOut, mounts }: Record<string, unknown>,
+    { held, unpushed, only, folders, patterns, mounts }: Record<string, unknown>,
   ): void {
     for (const [name, hash, marks] of listOf(held).map(listOf)) {
       if (typeof name !== "string" || typeof marks !== "string" || !isHex(hash, 64)) continue;
@@ -90,7 +87,6 @@ export class WorkingCopy {
     for (const hash of listOf(unpushed)) if (isHex(hash, 64)) this.unpushed.add(hash);
     if (only) this.only = stringsIn(only);
     this.watched = { folders: new Set(stringsIn(folders)), patterns: new Set(stringsIn(patterns)) };
-    this.leftOut = new Set(stringsIn(leftOut));
     this.mounts = new Set(stringsIn(mounts));
   }
 }

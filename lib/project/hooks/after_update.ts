@@ -4,12 +4,14 @@ import { lstatIfAny, statIfAny } from "../../disk/open_file.ts";
 import { applyPins, noteApplied } from "../apply.ts";
 import { lockCopy } from "../clone/open.ts";
 import { placesOf, STATE_FOLDER } from "../clone/places.ts";
-import { STATE_FILE, type WorkingCopy } from "../clone/working_copy.ts";
+import { STATE_FILE } from "../clone/working_copy.ts";
 import type { Connection } from "../connect.ts";
 import { LIST_FILE, SETTINGS_FILE } from "../find.ts";
 import { gitIfAny, ownFileIn } from "../git.ts";
 import { PinDocument } from "../pin_document.ts";
 import { Project } from "../project.ts";
+import { survey, type Workspace } from "../survey.ts";
+import { takeStock } from "../take_stock.ts";
 
 /** After git has changed the list: applies the pins that changed. `args` are the hook's. */
 export async function afterUpdate(
@@ -33,10 +35,11 @@ export async function afterUpdate(
   using locked = await lockCopy(project, services);
   const { copy } = locked;
   const list = statIfAny(project.path(SETTINGS_FILE)) ? project.readList() : new PinDocument();
-  if (!copy.format) recall(copy, project, previous);
+  const workspace = { project, list, copy, services };
+  if (!copy.format) await recall(workspace, previous);
   // A commit of the user's own changes no pin of a copy that was never synced.
-  if (hook === "post-commit" && copy.held.size === 0) return;
-  const done = await applyPins({ project, list, copy, services }, connection, {
+  if (hook === "post-commit" && copy.held.size === 0) return await takeStock(workspace);
+  const done = await applyPins(workspace, connection, {
     onlyChanged: true,
   });
   noteApplied(done, services.reporter);
@@ -52,8 +55,9 @@ function previousCommit(hook: string, args: readonly string[]): string {
   return hook === "post-commit" ? "HEAD" : "ORIG_HEAD";
 }
 
-/** With no memory of its own, the copy takes the earlier commit's word for the files that are there. */
-function recall(copy: WorkingCopy, project: Project, commit: string): void {
+/** With no memory of its own, the copy takes for its own the files that are as the earlier commit pins them. */
+async function recall(workspace: Workspace, commit: string): Promise<void> {
+  const { project, copy } = workspace;
   const text = ownFileIn(project.root, commit, LIST_FILE) ?? "";
   for (
     const [name, { reference }] of ignoring(ContaError, () => PinDocument.parse(text).pins) ?? []
@@ -61,5 +65,9 @@ function recall(copy: WorkingCopy, project: Project, commit: string): void {
     const stats = lstatIfAny(project.path(name));
     if (!stats || (stats.isDirectory() && reference.kind !== "object")) continue;
     copy.held.set(name, { hash: reference.hex, isFolder: stats.isDirectory() });
+  }
+  // Any other may be private, and merely lie where a commit has put a pin.
+  for (const { name, held, found } of await survey(workspace, (name) => copy.held.has(name))) {
+    if (found?.hash !== held?.hash) copy.held.delete(name);
   }
 }

@@ -16,11 +16,13 @@ import { GITIGNORE } from "./gitignore.ts";
 import type { Project } from "./project.ts";
 import { describeStore } from "./settings.ts";
 
+export const NO_STORE = 'the project has no store: name one with "conta store add <location>"';
+
 /** The first store, which is the one that is written to. */
 export async function homeStore({ client }: Connection): Promise<URL> {
   const [url] = (await client.origins()).repositories;
   if (url) return url;
-  throw new ContaError('the project has no store: name one with "conta store add <location>"');
+  throw new ContaError(NO_STORE);
 }
 
 /** The same, if the user has named it in `CONTA_OBJECTS`, or accepted it. */

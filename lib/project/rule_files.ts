@@ -1,0 +1,38 @@
+// A project's .contaignore and .gitignore files, which git brings, changes and takes away.
+import { posix } from "node:path";
+import { IGNORE_FILE } from "../worktree/ignored.ts";
+import { SeenRules } from "./clone/seen_rules.ts";
+import { isInGit } from "./git.ts";
+import { samplesOfFolder } from "./git_rules.ts";
+import { ownLines } from "./gitignore.ts";
+import { within } from "./names.ts";
+import type { Search } from "./search.ts";
+import { matcherFor } from "./selection.ts";
+import type { ListKey } from "./settings.ts";
+import type { Workspace } from "./survey.ts";
+
+type Lists = Record<ListKey, readonly string[]>;
+
+function hiddenBy({ folders, patterns }: Lists): (name: string) => boolean {
+  const [isInFolder, isMatched] = [within(folders), matcherFor(patterns)];
+  return (name) => isInFolder(name) || isMatched(name);
+}
+
+/** What this copy knows of the rules, with `names` read as they are now. The caller saves it. */
+export function lookAtRules({ project, list }: Workspace, names: Iterable<string>): SeenRules {
+  const { places, settings } = project;
+  const seen = new SeenRules(places);
+  seen.look(names, ownLines(settings, list.pins.keys()), hiddenBy(settings));
+  return seen;
+}
+
+/** Each .contaignore that teammates would never get, because git ignores the data around it. */
+export function hiddenIgnoreFiles({ project }: Workspace, search: Search, lists: Lists): string[] {
+  if (!isInGit(project.root)) return [];
+  const isHidden = hiddenBy(lists);
+  return [...search.ruleFiles].filter((name) =>
+    name.endsWith(IGNORE_FILE) && isHidden(name) && !search.tracked.has(name) &&
+    // One that a rule of its own ignores is meant to be private.
+    !search.rules.singlingOut(name, false, samplesOfFolder(posix.dirname(name)))
+  );
+}
