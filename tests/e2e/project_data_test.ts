@@ -393,10 +393,12 @@ e2e(
     });
     await one.commit("echo '*.tmp' > data/.contaignore; conta rm more");
     await one.sh("git push -q");
+    two.write({ "more/.contaignore": "list\n", "more/list": "l", "more/new": "n" });
     assert.match(
       (await two.sh("git pull -q")).err,
-      /git no longer ignores these.*\n {2}more\/\.env\n/,
+      /git no longer ignores these[^]*\n {2}more\/new\n/,
     );
+    assert.equal(await staged(two), "more/.contaignore\nmore/new\n");
     await two.fails("add data", 1, /git has brought data\/\.contaignore.*"data\/patients\.csv"/);
     const three = await Clone.of(w, "three", "echo n > data/n; conta add");
     assert.deepEqual((await three.status()).unpushed, ["data/n"]);
@@ -505,3 +507,15 @@ e2e("a store that git already tracks is left to git", async (w) => {
   await one.sh("conta object put site data/a; git add -A; conta push --to site");
   assert.match(await staged(one), new RegExp(`^site/o/${sha256("b")}$`, "m"));
 }, GIT);
+
+e2e(
+  "a switch that takes away a folder and its rules leaves its private files hidden",
+  async (w) => {
+    const one = await Clone.start(w, FILES);
+    one.write({ "more/x": "x", "more/private": "p", "more/.contaignore": "private\n" });
+    await one.commit("git branch older; conta add more");
+    await one.sh("git switch -q older");
+    assert.deepEqual([await staged(one), one.files("more")], ["", { private: "p" }]);
+  },
+  GIT,
+);

@@ -39,6 +39,10 @@ export function refuseLifted(files: readonly Candidate[], context: Context): voi
   );
 }
 
+export function liftedAmong(files: readonly Candidate[], context: Context): Set<string> {
+  return new Set(hitsOn(files, context).map(({ name }) => name));
+}
+
 /** The user has accepted the changes that concern these files, and no others. */
 export function acceptLifted(files: readonly Candidate[], context: Context): void {
   for (let hits = hitsOn(files, context); hits.length > 0; hits = hitsOn(files, context)) {

@@ -1,0 +1,64 @@
+// A folder has stopped being the project's, by a pull or a switch, and git no longer ignores what is left in it.
+import { posix, resolve } from "node:path";
+import { firstFew, printable } from "../base/text.ts";
+import { lstatIfAny } from "../disk/open_file.ts";
+import { readBytesIfAny } from "../disk/read.ts";
+import { replaceFiles } from "../disk/replace.ts";
+import { verdictsBelow } from "../worktree/ignored.ts";
+import { rawBytes, rawName } from "../worktree/raw_names.ts";
+import { SecretGuard } from "../worktree/secrets.ts";
+import { liftedAmong } from "./adding/lifted_rules.ts";
+import type { SeenRules } from "./clone/seen_rules.ts";
+import { git } from "./git.ts";
+import { samplesOfFolder } from "./git_rules.ts";
+import { literalPattern, withLines } from "./gitignore.ts";
+import type { Workspace } from "./survey.ts";
+
+/** What `add` would have left out or refused stays hidden, by this clone's own list. The rest is named. */
+export async function coverPrivateFiles(
+  { project, services: { reporter } }: Workspace,
+  names: readonly string[],
+  seen: SeenRules,
+): Promise<void> {
+  const { root, places: { prefix } } = project;
+  const files = names.flatMap((name) => {
+    const stats = lstatIfAny(project.path(name));
+    return stats ? [{ name, stats }] : [];
+  });
+  const [verdictOn, guard] = [verdictsBelow(root), new SecretGuard(false)];
+  const wasIgnored = liftedAmong(files, {
+    seen,
+    prefix,
+    samplesFor: (name) => samplesOfFolder(posix.dirname(name)),
+  });
+  const hidden = new Set(
+    files.filter(({ name, stats }) =>
+      wasIgnored.has(name) || verdictOn(name, false) === "ignored" ||
+      !guard.checkBelow(root, name, stats)
+    ).map(({ name }) => name),
+  );
+  if (hidden.size > 0) {
+    const path = resolve(
+      root,
+      git(root, ["rev-parse", "--git-path", "info/exclude"]).toString().trimEnd(),
+    );
+    // One character for each byte, so that the edit keeps any encoding.
+    const lines = [...hidden].map((name) => rawName(literalPattern(prefix + name)));
+    await replaceFiles([[
+      path,
+      rawBytes(withLines(readBytesIfAny(path)?.toString("latin1") ?? "", lines)),
+    ]]);
+    reporter.note(
+      `listed in git's info/exclude, so that they stay private:${
+        firstFew([...hidden].map(printable))
+      }`,
+    );
+  }
+  const open = names.filter((name) => !hidden.has(name));
+  if (open.length === 0) return;
+  reporter.warn(
+    `git no longer ignores these, which are not pinned, so "git add -A" would stage them:${
+      firstFew(open.map(printable))
+    }`,
+  );
+}
