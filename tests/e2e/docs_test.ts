@@ -164,8 +164,8 @@ test("every link between the pages leads to a file and a heading", [], () => {
       assert.ok(existsSync(target), `${page} links to ${file}`);
       if (anchor) {
         assert.match(
-          readFileSync(target, "utf8"),
-          new RegExp(`^#+ \`?${anchor.replaceAll("-", " ")}\`?$`, "im"),
+          readFileSync(target, "utf8").replaceAll("`", ""),
+          new RegExp(`^#+ ${anchor.replaceAll("-", " ")}$`, "im"),
         );
       }
     }
