@@ -5,15 +5,17 @@ import { ContaError, ignore, UsageError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import type { Cache } from "../cache/cache.ts";
 import { Content } from "../disk/content.ts";
+import { beginReading } from "../disk/mapped_writes.ts";
 import { lstatIfAny, statIfAny } from "../disk/open_file.ts";
 import { isInside } from "../disk/paths.ts";
-import type { Receipts } from "../disk/receipts.ts";
+import { type Receipts, snapshotOf } from "../disk/receipts.ts";
 import type { StagedTree } from "../disk/staging.ts";
 import { copyTree } from "../formats/objects/copy_tree.ts";
 import { rememberExecutables } from "../formats/objects/executables.ts";
 import { hashOfFile, isFileObject } from "../formats/objects/hash.ts";
 import { folderHash } from "../formats/objects/local_tree.ts";
 import { type CachedObject, openObject } from "../formats/objects/store.ts";
+import { RAW } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
 import { WouldLoseWorkError } from "../worktree/errors.ts";
 import { reservedProblem } from "../worktree/names.ts";
@@ -63,7 +65,9 @@ export class Outputs {
       digestsOf: (file, isFresh) => ledger.digestsOf(file, isFresh),
       // A folder that no object could hold has no hash.
       hashOfFolder: (path, isFresh) =>
-        folderHash(realpathSync(path), cache, isFresh).catch(ignore(ContaError)),
+        folderHash(realpathSync(path), cache, { isFresh, onOpen: beginReading }).catch(
+          ignore(ContaError),
+        ),
       isUnchanged: (file) => ledger.isUnchanged(file),
       hasCopy: (occupant) => this.#hasCopy(occupant),
     }, options);
@@ -176,7 +180,10 @@ function refuseReservedName(path: RawName): void {
 function ledgerOf(receipts: Receipts): Ledger {
   return {
     digestsOf: (file, isFresh) =>
-      isFresh ? receipts.freshDigestsOf(file) : receipts.digestsOf(file),
+      receipts[isFresh ? "renew" : "check"](file.path, RAW, snapshotOf(file.stats), () => {
+        beginReading(file);
+        return file.hash();
+      }),
     isUnchanged: ({ path, digests }) => receipts.wasPlaced(path, digests),
     recordPlaced: (path, digests) => receipts.recordPlaced(path, digests),
   };

@@ -1,8 +1,7 @@
-import { isAbsolute, join, resolve, sep } from "node:path";
+import { join, resolve, sep } from "node:path";
 import { ignoring, UNREACHABLE, UNWRITABLE } from "../base/errors.ts";
 import type { Task } from "../base/reporter.ts";
 import { isCount, isHex, isRecord, parseJsonIfValid } from "../base/text.ts";
-import { mappedInodes } from "../platform/mappings.ts";
 import { isWindows } from "../platform/mod.ts";
 import { native, nodeFs, type Stats } from "../platform/native.ts";
 import { type Codec, RAW } from "../streams/codecs.ts";
@@ -42,21 +41,6 @@ export function vouchesFor(receipt: Receipt, now: Snapshot): boolean {
 /** Whether any edit after `atMs` would show in `stat`. */
 export function hasSettled({ changedAtMs }: Snapshot, atMs: number): boolean {
   return atMs > changedAtMs + SETTLING_MS;
-}
-
-let mapped = { inodes: new Set<number>(), seenAtMs: 0 };
-
-/**
- * Call before hashing a user's file for a receipt or a stamp. Gives the time to record with it.
- * A write through `mmap` moves the mtime only if its page has been written back since the last one.
- * Flushing every file would slow an `add` of small ones by half, so only mapped ones are.
- */
-export function beginReading(file: OpenFile): number {
-  const [nowMs, snapshot] = [Date.now(), snapshotOf(file.stats)];
-  if (!hasSettled(snapshot, nowMs)) return nowMs;
-  if (!hasSettled(snapshot, mapped.seenAtMs)) mapped = { inodes: mappedInodes(), seenAtMs: nowMs };
-  if (mapped.inodes.has(file.stats.ino)) file.flush();
-  return nowMs;
 }
 
 /** Whether only this user or root can have written the file. On Windows `stat` does not say. */
@@ -118,23 +102,13 @@ export class Receipts {
   }
 
   digestsOf(file: OpenFile, codec = RAW): Promise<Digests> {
-    return this.check(file.path, codec, snapshotOf(file.stats), () => this.#hash(file, codec));
-  }
-
-  /** The same, whatever its receipt says. */
-  freshDigestsOf(file: OpenFile, codec = RAW, task?: Task): Promise<Digests> {
-    return this.renew(
-      file.path,
-      codec,
-      snapshotOf(file.stats),
-      () => this.#hash(file, codec, task),
-    );
+    return this.check(file.path, codec, snapshotOf(file.stats), () => file.hash(codec));
   }
 
   /** Hashes a file whatever its receipt says, and renews that. */
   async rehash(path: string, codec: Codec, task?: Task): Promise<Digests> {
     using file = OpenFile.open(path);
-    return await this.freshDigestsOf(file, codec, task);
+    return await this.renew(path, codec, snapshotOf(file.stats), () => file.hash(codec, task));
   }
 
   /** Notes that conta wrote `path`. A receipt that young vouches for nothing, so none is given. */
@@ -156,12 +130,6 @@ export class Receipts {
       );
       if (!receipt || !statIfAny(resolve(this.cacheRoot, receipt.subject))) removeIfPossible(path);
     }
-  }
-
-  #hash(file: OpenFile, codec: Codec, task?: Task): Promise<Digests> {
-    // A hit must stay cheap, and the cache's files are not for editing.
-    if (isAbsolute(this.#subject(file.path))) beginReading(file);
-    return file.hash(codec, task);
   }
 
   #subject(path: string): string {

@@ -4,7 +4,7 @@ import { totalSize } from "../base/reporter.ts";
 import { counted, firstFew, printable } from "../base/text.ts";
 import { filesAtOnce } from "../disk/limits.ts";
 import { isExecutable, lstatIfAny } from "../disk/open_file.ts";
-import { beginReading } from "../disk/receipts.ts";
+import { beginReading } from "../disk/mapped_writes.ts";
 import { sweep } from "../disk/temporaries.ts";
 import { admitFile, admitFolder } from "../formats/objects/admit.ts";
 import { entriesIn, openUnchanged } from "../formats/objects/local_tree.ts";

@@ -5,6 +5,7 @@ import { totalSize } from "../base/reporter.ts";
 import { quote } from "../base/text.ts";
 import type { Services } from "../cache/services.ts";
 import { filesAtOnce } from "../disk/limits.ts";
+import { beginReading } from "../disk/mapped_writes.ts";
 import { isExecutable, OpenFile } from "../disk/open_file.ts";
 import { hashOfFile } from "../formats/objects/hash.ts";
 import { native, type Stats } from "../platform/native.ts";
@@ -98,7 +99,9 @@ export async function survey(
       const { folderHash } = await import("../formats/objects/local_tree.ts");
       finding.found = {
         stats,
-        hash: await folderHash(path, services.cache).catch(ignore(ContaError)),
+        hash: await folderHash(path, services.cache, { onOpen: beginReading }).catch(
+          ignore(ContaError),
+        ),
       };
       return;
     }

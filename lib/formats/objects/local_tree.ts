@@ -3,7 +3,6 @@ import { ContaError } from "../../base/errors.ts";
 import type { Task } from "../../base/reporter.ts";
 import type { Cache } from "../../cache/cache.ts";
 import { fingerprint, isExecutable, OpenFile } from "../../disk/open_file.ts";
-import { beginReading } from "../../disk/receipts.ts";
 import type { Stats } from "../../platform/native.ts";
 import type { Digests } from "../../streams/digests.ts";
 import { quoteRaw, type RawName, readLink, systemPath } from "../../worktree/raw_names.ts";
@@ -70,14 +69,20 @@ export async function measureFolder(
   root: string,
   size: number,
   task?: Task,
+  onOpen?: (file: OpenFile) => void,
 ): Promise<Digests> {
-  const entries = entriesOf(walk(root), executablesIn(() => cache, root), task, beginReading);
+  const entries = entriesOf(walk(root), executablesIn(() => cache, root), task, onOpen);
   return { sha1: "", sha256: await digestTree(entries), size };
 }
 
 /** The ObjectHash of a folder. Unless `isFresh`, it is read only if `stat` shows a change since its receipt. */
-export async function folderHash(root: string, cache: Cache, isFresh = false): Promise<string> {
+export async function folderHash(
+  root: string,
+  cache: Cache,
+  { isFresh, onOpen }: { isFresh?: boolean; onOpen?: (file: OpenFile) => void } = {},
+): Promise<string> {
   const survey = surveyFolder(root);
-  const measure = (): Promise<Digests> => measureFolder(cache, root, survey.size);
+  const measure = (): Promise<Digests> =>
+    measureFolder(cache, root, survey.size, undefined, onOpen);
   return (await cache.receipts[isFresh ? "renew" : "check"](root, "tree", survey, measure)).sha256;
 }

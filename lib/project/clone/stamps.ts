@@ -1,6 +1,6 @@
 import type { Task } from "../../base/reporter.ts";
 import type { OpenFile } from "../../disk/open_file.ts";
-import { beginReading } from "../../disk/receipts.ts";
+import { beginReading } from "../../disk/mapped_writes.ts";
 import { readStampFile, Stamps, writeStampFile } from "../../disk/stamps.ts";
 import type { Digests } from "../../streams/digests.ts";
 import { hashStream } from "../../streams/tee.ts";

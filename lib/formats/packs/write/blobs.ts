@@ -7,7 +7,7 @@ import type { Task } from "../../../base/reporter.ts";
 import { quote } from "../../../base/text.ts";
 import { OpenFile } from "../../../disk/open_file.ts";
 import type { StagedFile } from "../../../disk/staging.ts";
-import { beginReading } from "../../../disk/receipts.ts";
+import { beginReading } from "../../../disk/mapped_writes.ts";
 import type { Stamps } from "../../../disk/stamps.ts";
 import type { Span } from "../../../net/headers.ts";
 import type { Stats } from "../../../platform/native.ts";
