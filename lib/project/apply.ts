@@ -15,7 +15,6 @@ import { PinFailures } from "./failures.ts";
 import { trackedFiles } from "./git.ts";
 import { warnOfCollisions, within } from "./names.ts";
 import { nestedRootsAmong } from "./nested.ts";
-
 import { type Finding, remember, survey, type Workspace } from "./survey.ts";
 import { takeStock } from "./take_stock.ts";
 

@@ -1,4 +1,5 @@
 // What a project asks of git. It works without git too.
+import { resolve } from "node:path";
 import { causeOf, ContaError, ignoring } from "../base/errors.ts";
 import { requireSize } from "../disk/read.ts";
 import { findGitTop } from "./find.ts";
@@ -75,6 +76,14 @@ export class GitError extends ContaError {}
 /** The output without its line end, or undefined if git says no. */
 export function gitIfAny(folder: string, ...args: string[]): string | undefined {
   return ignoring(GitError, () => git(folder, args).toString().replace(/\n$/, ""));
+}
+
+/** Where git keeps `name`. It knows about linked worktrees and `core.hooksPath`. */
+export function gitPath(folder: string, name: string): string {
+  return resolve(
+    folder,
+    git(folder, ["rev-parse", "--git-path", name]).toString().replace(/\n$/, ""),
+  );
 }
 
 export function gitNames(folder: string, args: readonly string[]): string[] {

@@ -7,7 +7,7 @@ import { lstatIfAny, statIfAny } from "../disk/open_file.ts";
 import { readBytesIfAny, requireSize } from "../disk/read.ts";
 import { RULES_LIMIT } from "../worktree/ignored.ts";
 import type { Places } from "./clone/places.ts";
-import { gitIfAny, isInGit } from "./git.ts";
+import { gitIfAny, gitPath, isInGit } from "./git.ts";
 import { GITIGNORE } from "./gitignore.ts";
 import { foldersAbove } from "./names.ts";
 import { ANY_NAME } from "./patterns.ts";
@@ -97,16 +97,19 @@ export class GitRules {
     private readonly places: Pick<Places, "top" | "prefix">,
     private readonly ownLines: ReadonlySet<string>,
   ) {
-    const ask = (...args: string[]): string | undefined =>
-      isInGit(places.top) ? ignoring(ContaError, () => gitIfAny(places.top, ...args)) : undefined;
-    this.#ignorecase = ask("config", "--bool", "core.ignoreCase") === "true";
+    const { top } = places;
+    const ask = (question: () => string | undefined): string | undefined =>
+      isInGit(top) ? ignoring(ContaError, question) : undefined;
+    const setting = (...args: string[]): string | undefined =>
+      ask(() => gitIfAny(top, "config", ...args));
+    this.#ignorecase = setting("--bool", "core.ignoreCase") === "true";
     const usual = process.env.XDG_CONFIG_HOME
       ? `${process.env.XDG_CONFIG_HOME}/git`
       : "~/.config/git";
     this.#outside = [
-      ask("rev-parse", "--git-path", "info/exclude"),
-      ask("config", "--path", "--default", `${usual}/ignore`, "core.excludesFile"),
-    ].flatMap((path) => path ? this.#read(resolve(places.top, path), "", statIfAny) : []);
+      ask(() => gitPath(top, "info/exclude")),
+      setting("--path", "--default", `${usual}/ignore`, "core.excludesFile"),
+    ].flatMap((path) => path ? this.#read(resolve(top, path), "", statIfAny) : []);
   }
 
   /**

@@ -6,6 +6,7 @@ import { quote } from "../base/text.ts";
 import { withSlashes } from "../disk/paths.ts";
 import { literalPattern } from "./gitignore.ts";
 import { canonicalName, isAtOrBelow } from "./names.ts";
+import { isGlob, patternFrom } from "./patterns.ts";
 
 /** Each of `texts` starts from `folder`, and must match one of `names`. */
 export function selectionOf(
@@ -17,9 +18,7 @@ export function selectionOf(
     const name = canonicalName(posix.join(folder, text)).replace(/^\.$/, "");
     if (name === "") return "*";
     if (names.some((each) => isAtOrBelow(each, name))) return literalPattern(name);
-    // As in git, a glob with no slash matches at any depth.
-    const isBare = /[*?[]/.test(text) && !text.includes("/");
-    const pattern = `/${isBare ? posix.join(folder, "**", text) : name}`;
+    const pattern = isGlob(text) && !text.includes("/") ? patternFrom(text, folder) : `/${name}`;
     if (names.some(matcherFor([pattern]))) return pattern;
     throw new ContaError(`--only ${quote(text)} matches no pin`);
   });

@@ -1,5 +1,5 @@
 // A folder has stopped being the project's, by a pull or a switch, and git no longer ignores what is left in it.
-import { posix, resolve } from "node:path";
+import { posix } from "node:path";
 import { firstFew, printable } from "../base/text.ts";
 import { lstatIfAny } from "../disk/open_file.ts";
 import { readBytesIfAny } from "../disk/read.ts";
@@ -9,7 +9,7 @@ import { rawBytes, rawName } from "../worktree/raw_names.ts";
 import { SecretGuard } from "../worktree/secrets.ts";
 import { liftedAmong } from "./adding/lifted_rules.ts";
 import type { SeenRules } from "./clone/seen_rules.ts";
-import { git } from "./git.ts";
+import { gitPath } from "./git.ts";
 import { samplesOfFolder } from "./git_rules.ts";
 import { literalPattern, withLines } from "./gitignore.ts";
 import type { Workspace } from "./survey.ts";
@@ -38,10 +38,7 @@ export async function coverPrivateFiles(
     ).map(({ name }) => name),
   );
   if (hidden.size > 0) {
-    const path = resolve(
-      root,
-      git(root, ["rev-parse", "--git-path", "info/exclude"]).toString().trimEnd(),
-    );
+    const path = gitPath(root, "info/exclude");
     // One character for each byte, so that the edit keeps any encoding.
     const lines = [...hidden].map((name) => rawName(literalPattern(prefix + name)));
     await replaceFiles([[

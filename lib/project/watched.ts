@@ -1,11 +1,10 @@
 // A line in `folders` or `patterns` may come with any commit, and name files that are private here.
 // So a bare `add` follows it only once this copy knows that it catches nothing that was here before.
-import { resolve } from "node:path";
 import { ContaError, ignoring } from "../base/errors.ts";
 import { lstatIfAny } from "../disk/open_file.ts";
 import { readBytesIfAny } from "../disk/read.ts";
 import { LIST_FILE, SETTINGS_FILE } from "./find.ts";
-import { gitIfAny, isInGit, ownFileIn } from "./git.ts";
+import { GitError, gitPath, isInGit, ownFileIn } from "./git.ts";
 import { PinDocument } from "./pin_document.ts";
 import type { Project } from "./project.ts";
 import { Search } from "./search.ts";
@@ -82,8 +81,8 @@ interface Checkout {
 
 /** The one with which this working tree began, if git's log still goes back that far. */
 function firstCheckout(project: Project): Checkout | undefined {
-  const path = gitIfAny(project.root, "rev-parse", "--git-path", "logs/HEAD");
-  const log = path && readBytesIfAny(resolve(project.root, path))?.toString("latin1", 0, 4096);
+  const path = ignoring(GitError, () => gitPath(project.root, "logs/HEAD"));
+  const log = path && readBytesIfAny(path)?.toString("latin1", 0, 4096);
   const [, commit, seconds] =
     /^0+ (\w+) [^\n>]*> (\d+) \S+(?:\t(?!initial pull)|\n)/.exec(log ?? "") ?? [];
   if (!commit) return undefined;

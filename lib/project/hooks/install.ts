@@ -1,6 +1,6 @@
 // Adds conta to git's hooks and merge drivers, beside whatever is there.
 import { chmodSync, renameSync, statSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { ContaError, ignoring } from "../../base/errors.ts";
 import { quote, shellWord } from "../../base/text.ts";
 import { removeFile } from "../../disk/cleanup.ts";
@@ -11,7 +11,7 @@ import { destinationOf, NOT_KEPT, writing } from "../../disk/write.ts";
 import { isWindows } from "../../platform/mod.ts";
 import { rawBytes, rawName } from "../../worktree/raw_names.ts";
 import { LIST_FILE, SETTINGS_FILE } from "../find.ts";
-import { git, gitIfAny, requireGit } from "../git.ts";
+import { git, gitIfAny, gitPath, requireGit } from "../git.ts";
 import { GITIGNORE, literalPattern } from "../gitignore.ts";
 
 export const HOOKS = ["post-checkout", "post-merge", "post-rewrite", "post-commit", "pre-push"];
@@ -70,19 +70,14 @@ export async function removeHooks(root: string): Promise<void> {
   for (const key of Object.keys(DRIVERS)) gitIfAny(root, "config", "--local", "--unset", key);
 }
 
-/** git knows about `core.hooksPath` and linked worktrees. `prefix` leads from its top to the project. */
+/** `prefix` leads from git's top to the project. */
 function locate(root: string): { hooks: string; attributes: string; prefix: string } {
   requireGit(root);
-  const ask = (...args: string[]): string =>
-    git(root, ["rev-parse", ...args]).toString().replace(/\n$/, "");
-  const prefix = `./${ask("--show-prefix")}`;
+  const prefix = `./${git(root, ["rev-parse", "--show-prefix"]).toString().replace(/\n$/, "")}`;
   if (/[\r\n]/.test(prefix)) {
     throw new ContaError("the project's path has a line end in it: rename it");
   }
-  const [hooks, attributes] = ["hooks", "info/attributes"].map((name) =>
-    resolve(root, ask("--git-path", name))
-  );
-  return { hooks, attributes, prefix };
+  return { hooks: gitPath(root, "hooks"), attributes: gitPath(root, "info/attributes"), prefix };
 }
 
 /** One character for each byte, so that an edit keeps any encoding. */
