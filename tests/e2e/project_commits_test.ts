@@ -366,3 +366,13 @@ e2e("conta writes no settings that it would refuse to read", async (w) => {
   await w.fails("store add ../store", 1, /over its limit/);
   await w.ok("status");
 });
+
+e2e("hooks are not installed through a committed link", async (w) => {
+  const one = await Clone.start(w, FILES);
+  await one.sh(
+    "mkdir ../bin; ln -s ../bin .hooks; git add .hooks; git config core.hooksPath .hooks",
+  );
+  await one.fails("hooks install", 1, /a committed link that leaves the working tree/);
+  assert.deepEqual(w.files("bin"), []);
+  await one.sh("git rm -qf --cached .hooks; conta hooks install");
+}, GIT);

@@ -5,14 +5,17 @@ import { ContaError, ignoring } from "../../base/errors.ts";
 import { quote, shellWord } from "../../base/text.ts";
 import { removeFile } from "../../disk/cleanup.ts";
 import { isExecutable, lstatIfAny } from "../../disk/open_file.ts";
+import { relativeName, withoutLinks } from "../../disk/paths.ts";
 import { readBytesIfAny } from "../../disk/read.ts";
 import { replaceFiles } from "../../disk/replace.ts";
 import { destinationOf, NOT_KEPT, writing } from "../../disk/write.ts";
 import { isWindows } from "../../platform/mod.ts";
+import { escapeProblem, reservedProblem } from "../../worktree/names.ts";
 import { rawBytes, rawName } from "../../worktree/raw_names.ts";
-import { LIST_FILE, SETTINGS_FILE } from "../find.ts";
-import { git, gitIfAny, gitPath, requireGit } from "../git.ts";
+import { findGitTop, LIST_FILE, SETTINGS_FILE } from "../find.ts";
+import { git, gitIfAny, gitPath, requireGit, trackedFiles } from "../git.ts";
 import { GITIGNORE, literalPattern } from "../gitignore.ts";
+import { foldersAbove } from "../names.ts";
 
 export const HOOKS = ["post-checkout", "post-merge", "post-rewrite", "post-commit", "pre-push"];
 const SHEBANG = "#!/bin/sh\n";
@@ -77,7 +80,28 @@ function locate(root: string): { hooks: string; attributes: string; prefix: stri
   if (/[\r\n]/.test(prefix)) {
     throw new ContaError("the project's path has a line end in it: rename it");
   }
-  return { hooks: gitPath(root, "hooks"), attributes: gitPath(root, "info/attributes"), prefix };
+  const hooks = gitPath(root, "hooks");
+  refuseCommittedLink(root, hooks);
+  return { hooks, attributes: gitPath(root, "info/attributes"), prefix };
+}
+
+/** `core.hooksPath` may name a folder in the working tree, and a commit can make that lead anywhere. */
+function refuseCommittedLink(root: string, hooks: string): void {
+  const top = findGitTop(root) ?? root;
+  const name = relativeName(top, hooks);
+  const links = [...foldersAbove(name), name].filter((each) =>
+    lstatIfAny(join(top, each))?.isSymbolicLink()
+  );
+  const real = relativeName(top, withoutLinks(hooks) ?? "/");
+  if (links.length === 0 || !(escapeProblem(real) || reservedProblem(real))) return;
+  const tracked = trackedFiles(top);
+  const link = links.find((each) => tracked.has(each));
+  if (link === undefined) return;
+  throw new ContaError(
+    `git's hooks lie behind ${
+      quote(link)
+    }, a committed link that leaves the working tree: make it a folder, or change core.hooksPath`,
+  );
 }
 
 /** One character for each byte, so that an edit keeps any encoding. */
