@@ -1,17 +1,13 @@
-import { join } from "node:path";
 import { ContaError } from "../base/errors.ts";
 import { firstFew, printable } from "../base/text.ts";
-import { lstatIfAny } from "../disk/open_file.ts";
 import { WouldLoseWorkError } from "../worktree/errors.ts";
-import { IGNORE_FILE } from "../worktree/ignored.ts";
 import { typedPattern } from "./adding/targets.ts";
 import type { Connection } from "./connect.ts";
 import type { Edit } from "./edit.ts";
 import { withoutIgnored } from "./gitignore.ts";
-import { foldersAbove, within } from "./names.ts";
+import { within } from "./names.ts";
 import { projectOutputs } from "./outputs.ts";
 import { isGlob } from "./patterns.ts";
-import { Search } from "./search.ts";
 import { matcherFor } from "./selection.ts";
 import { withList } from "./settings_edit.ts";
 import { survey } from "./survey.ts";
@@ -34,9 +30,7 @@ export async function removePins(
     ...new Set([...project.select(list, paths), ...list.pins.keys().filter(matcherFor(patterns))]),
   ];
   const { worktree } = await projectOutputs(edit, connection, force);
-  const isFolderPin = (name: string): boolean => list.pins.get(name)?.reference.kind === "object";
-  const findings = await survey(edit, within(keep ? names.filter(isFolderPin) : names));
-  const present = keep ? [] : findings.filter(({ found }) => found);
+  const present = keep ? [] : (await survey(edit, within(names))).filter(({ found }) => found);
 
   const unsafe: string[] = [];
   for (const { name, state } of force ? [] : present) {
@@ -52,6 +46,7 @@ export async function removePins(
         `Nothing was changed. Give --keep to only unpin, or --force to delete.`,
     );
   }
+  const wholes = new Set(names.filter((name) => copy.held.get(name)?.isFolder));
   // Killed after this, the files count as deleted or as the user's own, and never as leftovers.
   for (const { name } of present) {
     if (!await worktree.remove(project.path(name))) throw new WouldLoseWorkError(name);
@@ -69,33 +64,8 @@ export async function removePins(
   const others = project.settings.patterns.filter((pattern) => !patterns.includes(pattern));
   project.editSettings(withList(project.settingsText, "patterns", others));
 
-  // git may see a folder again only if it has nothing in it that was never published.
-  const isUnpinned = new Set(names);
-  const editedWholes = findings.filter(({ state, found }) =>
-    keep && found?.stats.isDirectory() && state !== "right"
-  ).map(({ name }) => name);
-  const hidden = new Set([
-    ...editedWholes,
-    ...dropped.filter((folder) => mayHoldPrivateFiles(edit, folder, isUnpinned)),
-  ]);
-  edit.editGitignore((text) =>
-    withoutIgnored(text, [
-      ...names.filter((name) => !hidden.has(name)),
-      ...dropped.filter((folder) => !hidden.has(folder)).map((folder) => `${folder}/`),
-    ])
-  );
+  // A folder may hold private files, here or in a teammate's clone, so its line stays.
+  edit.editGitignore((text) => withoutIgnored(text, names.filter((name) => !wholes.has(name))));
   await edit.save();
-  return { names, stillIgnored: [...hidden, ...patterns] };
-}
-
-/** A .contaignore on the way speaks for teammates too, whose copies may hold what it names. */
-function mayHoldPrivateFiles(edit: Edit, folder: string, unpinned: ReadonlySet<string>): boolean {
-  const search = new Search(edit, (name) => unpinned.has(name));
-  search.at(folder);
-  const hasRules = ["", ...foldersAbove(folder)].some((each) =>
-    lstatIfAny(join(edit.project.path(each), IGNORE_FILE))
-  );
-  return hasRules || search.nested.size > 0 ||
-    search.ruleFiles.values().some((name) => name.endsWith(IGNORE_FILE)) ||
-    search.found.keys().some((name) => !search.tracked.has(name));
+  return { names, stillIgnored: [...new Set([...dropped, ...wholes, ...patterns])] };
 }

@@ -103,17 +103,21 @@ e2e(
   GIT,
 );
 
-e2e("rm --keep lets git see a folder again only if nothing in it may be private", async (w) => {
-  const files = { ...FILES, "open/a": "a", "ruled/a": "a", "fresh/a": "a" };
-  const one = await Clone.start(w, files);
-  await one.sh(`mkdir ../tool; echo 1 > ../tool/x
+e2e(
+  "rm --keep never lets git see a folder, which may hold private files in any clone",
+  async (w) => {
+    const files = { ...FILES, "open/a": "a", "ruled/a": "a", "fresh/a": "a" };
+    const one = await Clone.start(w, files);
+    await one.sh(`mkdir ../tool; echo 1 > ../tool/x
     echo "$(conta object put ../store ../tool)  tool" >> conta.sha256; conta sync`);
-  await one.commit("echo .env > data/.contaignore; echo .env > ruled/.contaignore");
-  one.write({ "data/.env": "KEY=1", "fresh/notes": "mine", "tool/.env": "KEY=1" });
-  const { err } = await one.ok("rm --keep data open ruled fresh tool");
-  assert.equal(err.match(/git goes on ignoring/g).length, 4);
-  assert.equal(await staged(one), ".gitignore\nconta.sha256\nconta.toml\nopen/a\n");
-}, GIT);
+    await one.commit("echo .env > data/.contaignore; echo .env > ruled/.contaignore");
+    one.write({ "data/.env": "KEY=1", "fresh/notes": "mine", "tool/.env": "KEY=1" });
+    const { err } = await one.ok("rm --keep data open ruled fresh tool");
+    assert.equal(err.match(/git goes on ignoring/g).length, 5);
+    assert.equal(await staged(one), "conta.sha256\nconta.toml\n");
+  },
+  GIT,
+);
 
 e2e("add stops at files that git's rules single out, and shows what it pins", async (w) => {
   const one = await Clone.start(w, FILES);
@@ -391,7 +395,7 @@ e2e(
       "data/patients.csv": "p",
       "more/.env": "KEY=1",
     });
-    await one.commit("echo '*.tmp' > data/.contaignore; conta rm more");
+    await one.commit("echo '*.tmp' > data/.contaignore; conta rm more; sed -i /more/d .gitignore");
     await one.sh("git push -q");
     two.write({ "more/.contaignore": "list\n", "more/list": "l", "more/new": "n" });
     assert.match(

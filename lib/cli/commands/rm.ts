@@ -27,7 +27,7 @@ export async function rm(call: Invocation): Promise<void> {
   for (const name of stillIgnored) {
     reporter.note(
       `git goes on ignoring ${quote(name)}, which may cover private files. ` +
-        `To give git the files, use "git add -f", or remove that line from .gitignore`,
+        `To give git the files, use "git add -f"`,
     );
   }
 }
