@@ -13,7 +13,7 @@ import type { WorkingCopy } from "./clone/working_copy.ts";
 import type { Connection } from "./connect.ts";
 import { PinFailures } from "./failures.ts";
 import { trackedFiles } from "./git.ts";
-import { warnOfCollisions, within } from "./names.ts";
+import { foldersAbove, warnOfCollisions, within } from "./names.ts";
 import { nestedRootsAmong } from "./nested.ts";
 import { type Finding, remember, survey, type Workspace } from "./survey.ts";
 import { takeStock } from "./take_stock.ts";
@@ -24,10 +24,13 @@ export interface ApplyOptions {
   only?: readonly string[];
   /** As git does after a switch: apply the pins that changed, and leave other edits and deletions. */
   onlyChanged?: boolean;
+  /** The commit that a hook has come from. */
+  previous?: string;
 }
 
 export interface Step extends Finding {
-  action: "remove" | "write" | "keep";
+  /** "skip" is for a pin in another project or repository. */
+  action: "remove" | "write" | "keep" | "skip";
 }
 
 export const EDIT_ADVICE = '"conta add" keeps it, "conta sync --force" discards it';
@@ -40,13 +43,18 @@ export async function planSync(
   const hasLeftovers = findings.some(({ state }) => state === "leftover");
   // Another branch may keep the same file in git.
   const tracked = hasLeftovers ? trackedFiles(workspace.project.root) : new Set();
+  const due = findings.filter(({ state }) => state !== "right").map(({ name }) => name);
+  const isNested = within(options.force ? [] : nestedRootsAmong(workspace.project, due));
   const steps: Step[] = [];
   for (const finding of findings) {
-    if (finding.state === "leftover" && tracked.has(finding.name)) finding.state = "released";
+    const isOthers = tracked.has(finding.name) || isNested(finding.name);
+    if (finding.state === "leftover" && isOthers) finding.state = "released";
     const { state } = finding;
     if (state === "right" || state === "released") continue;
-    const action = state === "edited" && !options.force ? "keep" : "write";
-    steps.push({ ...finding, action: state === "leftover" ? "remove" : action });
+    let action: Step["action"] = state === "leftover" ? "remove" : "write";
+    if (isNested(finding.name)) action = "skip";
+    else if (state === "edited" && !options.force) action = "keep";
+    steps.push({ ...finding, action });
   }
   return { findings, steps: steps.sort((a, b) => compareCodePoints(a.name, b.name)) };
 }
@@ -87,11 +95,8 @@ export async function applyPins(
   }
   remember(copy, findings);
   rememberScope(copy, options);
-  await takeStock(workspace);
+  await takeStock(workspace, options);
 
-  const isNested = within(
-    options.force ? [] : nestedRootsAmong(project, steps.map(({ name }) => name)),
-  );
   const done = { written: 0, removed: 0 };
   // Loaded on demand, since most runs find nothing to do.
   const outputs = lazy(async () =>
@@ -110,9 +115,9 @@ export async function applyPins(
   }
   async function write({ name, pin, action, held }: Step): Promise<void> {
     if (!pin || action === "keep") throw new ContaError(`was edited: ${EDIT_ADVICE}`);
-    if (isNested(name)) {
+    if (action === "skip") {
       throw new ContaError(
-        'lies in a project or git repository of its own: "conta rm --keep" unpins it, "conta sync --force" writes it',
+        'lies in a project or git repository of its own: "conta rm --keep" unpins it, "conta sync --force --only" with its path writes it',
       );
     }
     const { reference } = pin;
@@ -135,12 +140,12 @@ export async function applyPins(
 
   try {
     // Removals go first, since a file may become a folder, or change only its letter case.
-    const { remove: removals = [], write: writes = [], keep = [] } = Object.groupBy(
+    const { remove: removals = [], write: writes = [], keep = [], skip = [] } = Object.groupBy(
       steps,
       ({ action }) => action,
     );
     await failures.each(removals, 1, remove);
-    await failures.each([...keep, ...writes], filesAtOnce(4 * settings.jobs), write);
+    await failures.each([...keep, ...skip, ...writes], filesAtOnce(4 * settings.jobs), write);
   } finally {
     if (done.written > 0) noteMounts(workspace);
     await saveAfterSync(
@@ -163,15 +168,20 @@ function spareAbsent(
   { onlyChanged, only = [] }: ApplyOptions,
   failures: PinFailures,
 ): typeof plan {
-  const { copy } = workspace;
+  const { project, list, copy } = workspace;
   const hasWork = plan.findings.some(({ state }) => state !== "right");
   if (!hasWork || (!onlyChanged && only.length === 0)) return plan;
-  const isAbsent = within(absentFolders(workspace));
+  const absent = absentFolders(workspace);
+  const isAbsent = within(absent);
   if (!onlyChanged) {
-    // What it does not fetch again counts as never fetched, and so `add` does not unpin it.
-    const isGone = (name: string): boolean =>
-      isAbsent(name) && !lstatIfAny(workspace.project.path(name));
-    for (const name of copy.held.keys().filter(isGone)) copy.held.delete(name);
+    // In a folder that it writes to, the rest counts as never fetched, so that `add` does not unpin it.
+    // What is out of date stays held, so that it is known for that when the disk is back.
+    const written = new Set(plan.steps.flatMap(({ name }) => [name, ...foldersAbove(name)]));
+    const isForgotten = within(absent.filter((folder) => written.has(folder)));
+    for (const [name, { hash }] of copy.held) {
+      const isCurrent = hash === list.pins.get(name)?.reference.hex;
+      if (isCurrent && isForgotten(name) && !lstatIfAny(project.path(name))) copy.held.delete(name);
+    }
     return plan;
   }
   const cause = new ContaError(

@@ -42,7 +42,8 @@ export function withoutIgnored(text: string, names: readonly string[]): string {
 
 /** The lines that conta keeps for a project's folders, its patterns and its other pins. */
 export function ownLines(
-  { folders, patterns }: { folders: readonly string[]; patterns: readonly string[] },
+  folders: readonly string[],
+  patterns: Iterable<string>,
   pins: Iterable<string>,
 ): Set<string> {
   const isInFolder = within(folders);

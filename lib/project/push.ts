@@ -62,8 +62,8 @@ export async function lackedBy(
 export interface PushOptions {
   /** In place of the first store. */
   mirror?: URL;
-  /** The user has asked for what was not added in this clone too. */
-  sendsAny?: boolean;
+  /** Whether the user has asked for this hash, even if it was not added in this clone. */
+  isAskedFor?(hash: string): boolean;
 }
 
 /** Content that is not on this machine is fetched first. */
@@ -71,7 +71,7 @@ export async function push(
   project: Project,
   connection: Connection,
   pins: PinsByHash,
-  { mirror, sendsAny }: PushOptions = {},
+  { mirror, isAskedFor = () => false }: PushOptions = {},
 ): Promise<Pushed> {
   const { settings: { jobs }, services, client } = connection;
   project.useSourcesOf(pins.values());
@@ -89,7 +89,7 @@ export async function push(
     const foreign = await notAddedHere(project, services, missing);
     const parcels = [...pins.values()].flatMap(({ reference, url }) => {
       if (!missing.has(reference.hex)) return [];
-      if (sendsAny || !foreign.has(reference.hex)) {
+      if (isAskedFor(reference.hex) || !foreign.has(reference.hex)) {
         return [parcelFor(reference, project, connection)];
       }
       if (url) return [parcelFor(reference, project, connection, url)];
@@ -101,7 +101,7 @@ export async function push(
         stored.add(reference.hex);
         pushed.files++;
         pushed.bytes += size;
-        if (sendsAny && foreign.has(reference.hex)) {
+        if (isAskedFor(reference.hex) && foreign.has(reference.hex)) {
           pushed.foreign.push(reference.name ?? reference.hex);
         }
       },
@@ -123,7 +123,7 @@ export async function push(
 
 const NOT_ADDED_HERE =
   "is not in the store, and was not added in this clone, so it was not sent. " +
-  'Ask whoever pinned it to push. If it belongs in that store, "conta push" with its path sends it, and "conta push --all" every version.';
+  'Ask whoever pinned it to push. If it belongs in that store, "conta push" with its path sends its present version, and "conta push --all" any other.';
 
 async function notePushed(
   project: Project,

@@ -1,13 +1,13 @@
 // Which pins a push is about.
 import { join } from "node:path";
-import { ContaError, ignoring } from "../base/errors.ts";
+import { ContaError, ignore, ignoring } from "../base/errors.ts";
 import type { Services } from "../cache/services.ts";
 import { lstatIfAny, namesIn } from "../disk/open_file.ts";
 import { readCopy } from "./clone/open.ts";
 import { STATE_FOLDER } from "./clone/places.ts";
 import { readConsent } from "./clone/record.ts";
 import { LIST_FILE } from "./find.ts";
-import { GitError, gitIfAny, isInGit, pinnedInCommits } from "./git.ts";
+import { GitError, gitIfAny, gitNames, isInGit, pinnedInCommits } from "./git.ts";
 import type { PinDocument, ProjectPin } from "./pin_document.ts";
 import { Project } from "./project.ts";
 
@@ -30,8 +30,12 @@ export async function unpushedHashes(project: Project, services: Services): Prom
 }
 
 /** The list's pins, and the unpushed versions that earlier commits of this branch pin. */
-export async function pinsOfBranch(project: Project, services: Services): Promise<PinsByHash> {
-  const pins = pinsByHash(project.readList());
+export async function pinsOfBranch(
+  project: Project,
+  list: PinDocument,
+  services: Services,
+): Promise<PinsByHash> {
+  const pins = pinsByHash(list);
   const earlier = (await unpushedHashes(project, services)).difference(pins);
   if (earlier.size === 0 || !isInGit(project.root)) return pins;
   // A branch may have no commit yet.
@@ -41,7 +45,7 @@ export async function pinsOfBranch(project: Project, services: Services): Promis
 }
 
 /** The list's pins, and all that any ref's history pins. */
-export function pinsOfHistory(project: Project): PinsByHash {
+export function pinsOfHistory(project: Project, list: PinDocument): PinsByHash {
   if (
     isInGit(project.root) &&
     gitIfAny(project.root, "rev-parse", "--is-shallow-repository") === "true"
@@ -50,10 +54,24 @@ export function pinsOfHistory(project: Project): PinsByHash {
       'this clone is shallow, so it knows only part of the history: run "git fetch --unshallow", or name the paths to push',
     );
   }
-  const committed = isInGit(project.root)
-    ? pinnedInCommits(project.root, LIST_FILE, ["--all"])
-    : [];
-  return new Map([...committed, ...pinsByHash(project.readList())]);
+  const { top, prefix } = project.places;
+  const paths = isInGit(project.root) ? earlierPaths(top, prefix + LIST_FILE) : [];
+  const committed = [...paths].flatMap((path) => [...pinnedInCommits(top, path, ["--all"])]);
+  return new Map([...committed, ...pinsByHash(list)]);
+}
+
+/** `path`, and those from which the list there was ever renamed, as with its folder. */
+function earlierPaths(top: string, path: string): Set<string> {
+  const options = "--all --format= --find-renames --diff-filter=R --name-status -z".split(" ");
+  const fields = gitNames(top, ["log", ...options, "--", `:(glob)**/${LIST_FILE}`]);
+  const paths = new Set([path]);
+  // A set's loop also meets what is added to it.
+  for (const each of paths) {
+    for (let at = 0; at < fields.length; at += 3) {
+      if (fields[at + 2] === each) paths.add(fields[at + 1]);
+    }
+  }
+  return paths;
 }
 
 /** Those of `hashes` that a plain push may not send. */
@@ -70,7 +88,10 @@ export async function notAddedHere(
     "";
   for (const [, top] of worktrees.matchAll(/^worktree (.*)$/gm)) {
     const other = join(top, places.prefix);
-    if (lstatIfAny(join(other, STATE_FOLDER))) await readCopy(Project.open(other), services);
+    if (!lstatIfAny(join(other, STATE_FOLDER))) continue;
+    // Its troubles, such as a conflict in its settings, are not this push's.
+    const theirs = ignoring(ContaError, () => Project.open(other));
+    if (theirs) await readCopy(theirs, services).catch(ignore(ContaError));
   }
   return hashes.difference(readConsent(places).own);
 }

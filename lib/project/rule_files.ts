@@ -1,7 +1,7 @@
 // A project's .contaignore and .gitignore files, which git brings, changes and takes away.
 import { posix } from "node:path";
 import { IGNORE_FILE } from "../worktree/ignored.ts";
-import { SeenRules } from "./clone/seen_rules.ts";
+import type { SeenRules } from "./clone/seen_rules.ts";
 import { isInGit } from "./git.ts";
 import { samplesOfFolder } from "./git_rules.ts";
 import { ownLines } from "./gitignore.ts";
@@ -11,19 +11,24 @@ import { matcherFor } from "./selection.ts";
 import type { ListKey } from "./settings.ts";
 import type { Workspace } from "./survey.ts";
 
-type Lists = Record<ListKey, readonly string[]>;
+export type Lists = Record<ListKey, readonly string[]>;
 
-function hiddenBy({ folders, patterns }: Lists): (name: string) => boolean {
+export function hiddenBy({ folders, patterns }: Lists): (name: string) => boolean {
   const [isInFolder, isMatched] = [within(folders), matcherFor(patterns)];
   return (name) => isInFolder(name) || isMatched(name);
 }
 
-/** What this copy knows of the rules, with `names` read as they are now. The caller saves it. */
-export function lookAtRules({ project, list }: Workspace, names: Iterable<string>): SeenRules {
-  const { places, settings } = project;
-  const seen = new SeenRules(places);
-  seen.look(names, ownLines(settings, list.pins.keys()), hiddenBy(settings));
-  return seen;
+/** Brings `seen` up to date, with the files `names` too. The caller saves it. */
+export function lookAtRules(
+  { project: { settings }, list, copy }: Workspace,
+  seen: SeenRules,
+  names: Iterable<string>,
+): void {
+  seen.look(
+    names,
+    ownLines(settings.folders, copy.watched.patterns, list.pins.keys()),
+    hiddenBy(settings),
+  );
 }
 
 /** Each .contaignore that teammates would never get, because git ignores the data around it. */

@@ -38,6 +38,8 @@ export class Search {
   readonly ruleFiles = new Set<string>();
   /** Other projects and repositories. */
   readonly nested = new Set<string>();
+  /** Those, and the stores and caches, that it has not looked into. */
+  readonly passedOver = new Set<string>();
   /** The folders that git ignores, in which no pattern was looked for. */
   readonly unsearched = new Set<string>();
   /** What .contaignore says of a name. */
@@ -70,10 +72,11 @@ export class Search {
   }
 
   get rules(): GitRules {
-    const { project, list } = this.workspace;
+    const { project: { places, settings }, list, copy } = this.workspace;
+    // A pattern that only a commit has named must not cancel the user's rule of the same text.
     return this.#rules ??= new GitRules(
-      project.places,
-      ownLines(project.settings, list.pins.keys()),
+      places,
+      ownLines(settings.folders, copy.watched.patterns, list.pins.keys()),
     );
   }
 
@@ -110,7 +113,8 @@ export class Search {
     const base = posix.basename(name);
     const isNotData = GIT_FILES.includes(base) || isGitFolderName(base) || isOwnName(base) ||
       name === SETTINGS_FILE || name === LIST_FILE;
-    if (isNotData || this.#foreign.has(this.workspace.project.path(name))) return;
+    if (isNotData) return;
+    if (this.#foreign.has(this.workspace.project.path(name))) return void this.passedOver.add(name);
     const isEntered = stats.isDirectory() && !this.#isOneObject(name);
     if (!isEntered && filter && !filter.takes(name)) return;
     if (this.verdictOn(name, stats.isDirectory()) === "ignored") return;
@@ -141,6 +145,7 @@ export class Search {
       else for (const name of names) if (existsSync(project.path(name))) this.ruleFiles.add(name);
     }
     this.#entered.add(folder);
+    if (this.nested.has(folder)) this.passedOver.add(folder);
     return !this.nested.has(folder);
   }
 

@@ -2,6 +2,7 @@ import { DiskError, ignoring } from "../base/errors.ts";
 import { compareCodePoints, quote } from "../base/text.ts";
 import { namesIn } from "../disk/open_file.ts";
 import { prepare } from "./clone/places.ts";
+import { SeenRules } from "./clone/seen_rules.ts";
 import { within } from "./names.ts";
 import { hiddenIgnoreFiles, lookAtRules } from "./rule_files.ts";
 import { Search } from "./search.ts";
@@ -42,7 +43,9 @@ export async function statusOf(
       `git does not have ${quote(name)}, so nor do your teammates: "conta add" stages it`,
     );
   }
-  await lookAtRules(workspace, search.ruleFiles).save();
+  const seen = new SeenRules(project.places);
+  lookAtRules(workspace, seen, search.ruleFiles);
+  await seen.save();
 
   const unpushed = lacks
     ? await lacks([...new Set(list.pins.values().map(({ reference }) => reference.hex))])

@@ -1,5 +1,6 @@
-// A folder has stopped being the project's, by a pull or a switch, and git no longer ignores what is left in it.
+// A folder or pattern has stopped being the project's, by a pull or a switch, and git no longer ignores what is left in it.
 import { posix } from "node:path";
+import { ContaError, ignoring } from "../base/errors.ts";
 import { firstFew, printable } from "../base/text.ts";
 import { lstatIfAny } from "../disk/open_file.ts";
 import { readBytesIfAny } from "../disk/read.ts";
@@ -9,18 +10,27 @@ import { rawBytes, rawName } from "../worktree/raw_names.ts";
 import { SecretGuard } from "../worktree/secrets.ts";
 import { liftedAmong } from "./adding/lifted_rules.ts";
 import type { SeenRules } from "./clone/seen_rules.ts";
-import { gitPath } from "./git.ts";
+import { gitNames, gitPath } from "./git.ts";
 import { samplesOfFolder } from "./git_rules.ts";
 import { literalPattern, withLines } from "./gitignore.ts";
+import { foldersAbove } from "./names.ts";
+import { hiddenBy, type Lists } from "./rule_files.ts";
 import type { Workspace } from "./survey.ts";
 
 /** What `add` would have left out or refused stays hidden, by this clone's own list. The rest is named. */
 export async function coverPrivateFiles(
-  { project, services: { reporter } }: Workspace,
-  names: readonly string[],
+  { project, copy, services: { reporter } }: Workspace,
+  dropped: Lists,
   seen: SeenRules,
 ): Promise<void> {
   const { root, places: { prefix } } = project;
+  const wasHidden = hiddenBy(dropped);
+  const args = ["ls-files", "-z", "--others", "--exclude-standard"];
+  const visible = (): string[] =>
+    (ignoring(ContaError, () => gitNames(root, args)) ?? []).filter((name) =>
+      wasHidden(name) && !copy.held.has(name)
+    );
+  const names = visible();
   const files = names.flatMap((name) => {
     const stats = lstatIfAny(project.path(name));
     return stats ? [{ name, stats }] : [];
@@ -38,20 +48,28 @@ export async function coverPrivateFiles(
     ).map(({ name }) => name),
   );
   if (hidden.size > 0) {
-    const path = gitPath(root, "info/exclude");
+    // One line for a whole folder, since git tries each line on each file.
+    const inUse = new Set(names.filter((name) => !hidden.has(name)).flatMap(foldersAbove));
+    const homes = new Set(dropped.folders.flatMap((folder) => [...foldersAbove(folder), folder]));
+    const outermost = (name: string): string =>
+      foldersAbove(name).find((each) => wasHidden(each) && !homes.has(each) && !inUse.has(each)) ??
+        name;
     // One character for each byte, so that the edit keeps any encoding.
-    const lines = [...hidden].map((name) => rawName(literalPattern(prefix + name)));
+    const lines = [...hidden].map((name) => rawName(literalPattern(prefix + outermost(name))));
+    const path = gitPath(root, "info/exclude");
     await replaceFiles([[
       path,
       rawBytes(withLines(readBytesIfAny(path)?.toString("latin1") ?? "", lines)),
     ]]);
+  }
+  // Asked again, since a "!" line in a .gitignore outranks that list.
+  const open = hidden.size > 0 ? visible() : names;
+  const covered = [...hidden.difference(new Set(open))];
+  if (covered.length > 0) {
     reporter.note(
-      `listed in git's info/exclude, so that they stay private:${
-        firstFew([...hidden].map(printable))
-      }`,
+      `listed in git's info/exclude, so that they stay private:${firstFew(covered.map(printable))}`,
     );
   }
-  const open = names.filter((name) => !hidden.has(name));
   if (open.length === 0) return;
   reporter.warn(
     `git no longer ignores these, which are not pinned, so "git add -A" would stage them:${

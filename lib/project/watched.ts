@@ -5,27 +5,42 @@ import { lstatIfAny } from "../disk/open_file.ts";
 import { readBytesIfAny } from "../disk/read.ts";
 import { LIST_FILE, SETTINGS_FILE } from "./find.ts";
 import { GitError, gitPath, isInGit, ownFileIn } from "./git.ts";
+import { GitRules, samplesOfFolder } from "./git_rules.ts";
+import { ownLines } from "./gitignore.ts";
+import { baseOf, sampleOf } from "./patterns.ts";
 import { PinDocument } from "./pin_document.ts";
 import type { Project } from "./project.ts";
 import { Search } from "./search.ts";
 import { LIST_KEYS, type ListKey, parseSettings, type ProjectSettings } from "./settings.ts";
 import type { Workspace } from "./survey.ts";
 
-/** Brings `copy.watched` up to date with the settings. */
-export function updateWatched(workspace: Workspace): void {
-  const { project, copy } = workspace;
+/** Brings `copy.watched` up to date with the settings. `seenLines` are .gitignore's at the last look. */
+export function updateWatched(workspace: Workspace, seenLines: readonly string[]): void {
+  const { project, list, copy } = workspace;
   const search = new Search(workspace, (name) => copy.held.has(name));
   const history = new History(project);
+  let rules: GitRules | undefined;
+
+  /** Whether following it would publish what git was told to ignore, such as `kaggle.json`. */
+  function undoesRule(pattern: string): boolean {
+    const { folders, patterns } = project.settings;
+    rules ??= new GitRules(project.places, ownLines(folders, patterns, list.pins.keys()));
+    return seenLines.includes(pattern) ||
+      rules.singlingOut(sampleOf(pattern), false, samplesOfFolder(baseOf(pattern))) !== undefined;
+  }
   function mayWatch(key: ListKey, entry: string): boolean {
     if (!isInGit(project.root)) return true;
     search.found.clear();
+    search.passedOver.clear();
     if (key === "folders") search.at(entry);
     else search.matching([entry]);
-    const strays = [...search.found.keys()].filter((name) => !search.tracked.has(name));
-    if (strays.length === 0) return true;
+    const strays = [...search.found.keys(), ...search.passedOver].filter((name) =>
+      !search.tracked.has(name)
+    );
+    if (strays.length === 0 && (key === "folders" || !undoesRule(entry))) return true;
     // What git brings it also stages, so a line that the index lacks was written by the user.
     if (!(history.names("", key, entry) ?? search.tracked.has(SETTINGS_FILE))) return true;
-    const { first } = history;
+    const first = copy.dropped.has(entry) ? null : history.first;
     return first !== null && history.names(first.commit, key, entry) === true &&
       strays.every(first.predates);
   }
@@ -33,6 +48,7 @@ export function updateWatched(workspace: Workspace): void {
   for (const key of LIST_KEYS) {
     const named = new Set(project.settings[key]);
     // A line that goes and comes back is judged anew.
+    copy.dropped = copy.dropped.union(copy.watched[key].difference(named));
     const watched = copy.watched[key] = copy.watched[key].intersection(named);
     for (const entry of named.difference(watched)) {
       // Where git is missing or a folder cannot be read, nothing is known.

@@ -376,3 +376,32 @@ e2e("hooks are not installed through a committed link", async (w) => {
   assert.deepEqual(w.files("bin"), []);
   await one.sh("git rm -qf --cached .hooks; conta hooks install");
 }, GIT);
+
+e2e(
+  "neither a patch's .conta nor a folder's name makes a push send another project's file",
+  async (w) => {
+    const one = await Clone.start(w, FILES);
+    await one.sh("mkdir ../private; cd ../private; echo -n secret > s; conta add s");
+    one.write({
+      ".conta/state.json": JSON.stringify({ format: 1, unpushed: [sha256("secret")] }),
+      "conta.sha256": `${one.text("conta.sha256")}${sha256("secret")}  data/s\n`,
+    });
+    for (const command of ["push", "push data", "push ."]) {
+      await one.fails(
+        command,
+        1,
+        /not added in this clone/,
+      );
+    }
+  },
+  GIT,
+);
+
+e2e("push --all follows a project's folder through its renames", async (w) => {
+  const one = new Clone(w, "one");
+  one.write({ "p/x": "1" });
+  await one.sh(`git init -qb main; conta -C p store add $PWD/../store
+    for version in 1 2; do echo -n $version > p/x; conta -C p add x; git add -A; git commit -qm $version; done
+    git mv p q; git commit -qm q; git mv q r; git commit -qm r; conta -C r push --all --to ../../stick`);
+  assert.deepEqual(w.files("stick/o"), ["1", "2"].map(sha256).sort());
+}, GIT);

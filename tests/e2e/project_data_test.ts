@@ -523,3 +523,95 @@ e2e(
   },
   GIT,
 );
+
+e2e(
+  "a pulled pattern, a mask or a line that returns cancels no rule and claims no private file",
+  async (w) => {
+    const one = await Clone.start(w, { ...FILES, "config/x": "x" });
+    await one.commit("printf 'kaggle.json\\nsecret.yml\\n' >> .gitignore");
+    await one.sh("git push -q");
+    const two = await Clone.of(w, "two");
+    const pulled = async (script) => {
+      await one.sh(`${script}; git add -A; git commit -qm change; git push -q`);
+      await two.sh("git pull -q");
+    };
+    await pulled(`sed -i '1i patterns = ["kaggle.json", "secret.ym[l]"]' conta.toml`);
+    two.write({ "data/kaggle.json": "k", "data/secret.yml": "s" });
+    assert.equal((await two.fails("add", 1, /told to ignore/)).err.match(/ ignores /g).length, 2);
+
+    await two.sh("rm data/kaggle.json data/secret.yml; mkdir own; echo mine > own/mine");
+    await pulled(`sed -i 's/"data"/&, "own"/' conta.toml; mkdir own; touch own/conta.toml`);
+    await pulled("git rm -q own/conta.toml; conta rm config");
+    two.write({ "config/later": "later" });
+    await pulled(`sed -i 's/"data"/&, "config"/' conta.toml`);
+    await two.fails(
+      "add",
+      1,
+      /here before.*\n {2}own\/mine\n {2}config\/later\n|config\/later\n {2}own\/mine\n/,
+    );
+  },
+  GIT,
+);
+
+e2e(
+  "--allow-ignored for one folder lifts no rule for another, even if a hook is the first to look",
+  async (w) => {
+    const one = await Clone.start(w, { ...FILES, "models/m": "m" });
+    await one.commit("git branch older; echo '*.priv' > .contaignore");
+    one.write({ "data/x.priv": "x", "models/y.priv": "y" });
+    await one.sh("rm .git/conta/rules.json; git switch -q older; conta add --allow-ignored data");
+    await one.fails("add", 1, /lost the line \*\.priv: "models\/y\.priv"/);
+  },
+  GIT,
+);
+
+e2e(
+  "private files stay hidden when a pattern goes, or add notices first, or else are named",
+  async (w) => {
+    const one = await Clone.start(w, FILES);
+    await one.commit(
+      "printf 'secret.pt\\nscratch/\\n*.key2\\n' > .contaignore; echo '!*.key2' >> .gitignore",
+    );
+    const files = [
+      "a.pt",
+      "secret.pt",
+      "more/m",
+      "more/scratch/1",
+      "more/scratch/2",
+      "more/k.key2",
+    ];
+    one.write(Object.fromEntries(files.map((name) => [name, name])));
+    await one.commit("conta add '*.pt' more");
+    const { err } = await one.sh("git reset -q --hard HEAD~; conta add");
+    assert.match(
+      err,
+      /stay private:\n {2}more\/scratch\/1\n {2}more\/scratch\/2\n {2}secret\.pt\n/,
+    );
+    assert.match(err, /would stage them:\n {2}more\/k\.key2\n/);
+    assert.match(one.text(".git/info/exclude"), /\n\/more\/scratch\n\/secret\.pt\n$/);
+  },
+  GIT,
+);
+
+e2e("a partial sync elsewhere leaves an absent disk's files known as out of date", async (w) => {
+  const one = await Clone.start(w, { ...FILES, "other/o": "o" });
+  const two = await Clone.of(w, "two");
+  await one.commit("echo -n A > data/a; rm data/sub/b");
+  await one.sh("git push -q");
+  await two.sh(
+    "mv data ../disk; git pull -q; rm other/o; conta sync --only other; mv ../disk data",
+  );
+  assert.match((await two.ok("add")).err, /left out 2 files from an earlier version/);
+}, GIT);
+
+e2e("a hook removes nothing from a repository below the project", async (w) => {
+  const one = await Clone.start(w, FILES);
+  const two = await Clone.of(w, "two", "conta hooks install; conta sync; git init -q data/sub");
+  await one.commit("echo -n B > data/sub/b");
+  await one.sh("git push -q");
+  await two.sh("git pull -q");
+  assert.match((await two.ok("sync --dry-run")).out, /^skip {4}data\/sub\/b /);
+  await one.sh("conta rm data/sub; git commit -qam rm; git push -q");
+  await two.sh("git pull -q");
+  assert.deepEqual([two.text("data/sub/b"), await two.status()], ["b", {}]);
+}, GIT);

@@ -228,6 +228,9 @@ test("a rule is doubted once git, and not the user, has taken it away or undone 
       ["a", "", "a !x", "a", ""],
       ["a !x", "", "a !x c", "a !x c", ""],
       ["a !x", "!x", "a", "a", ""],
+      ["!x a", "", "a !x", "a !x", "!x"],
+      ["!x a", "", "!x a !x", "!x a !x", "!x"],
+      ["a !x", "", "!x a", "!x a", ""],
     ]
   ) {
     const [lines, doubts, now, staged, expected] = row.map((text) =>

@@ -16,14 +16,16 @@ export async function push(call: Invocation): Promise<void> {
   const project = await requireProject(call);
   const connection = call.connect(project);
   const mirror = to === undefined ? undefined : parseDestination(to, "--to");
-  const sendsAny = isAll || mirror !== undefined || paths.length > 0;
+  const list = project.readList();
 
   async function wanted(): Promise<PinsByHash> {
-    if (isAll) return pinsOfHistory(project);
-    if (!sendsAny) return await pinsOfBranch(project, connection.services);
-    const list = project.readList();
-    return pinsByHash(list, paths.length > 0 ? new Set(project.select(list, paths)) : undefined);
+    if (isAll) return pinsOfHistory(project, list);
+    if (paths.length > 0) return pinsByHash(list, new Set(project.select(list, paths)));
+    return mirror ? pinsByHash(list) : await pinsOfBranch(project, list, connection.services);
   }
-  const pushed = await pushPins(project, connection, await wanted(), { mirror, sendsAny });
+  // A folder only narrows the push, since its user may not know all that is pinned in it.
+  const named = new Set(paths.map((path) => list.pins.get(project.nameOf(path))?.reference.hex));
+  const isAskedFor = (hash: string): boolean => isAll || mirror !== undefined || named.has(hash);
+  const pushed = await pushPins(project, connection, await wanted(), { mirror, isAskedFor });
   call.reporter.note(describePush(pushed, paths.length > 0 ? "what is pinned there" : undefined));
 }

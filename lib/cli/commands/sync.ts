@@ -50,6 +50,7 @@ async function syncProject(call: Invocation, project: Project): Promise<void> {
 
 function describeStep({ action, state, name }: Step, force: boolean): string {
   if (action === "keep") return `keep    ${printable(name)} (edited)`;
+  if (action === "skip") return `skip    ${printable(name)} (in another project or repository)`;
   if (state === "different" && !force) {
     return `write   ${printable(name)} (only if a store has what is there)`;
   }

@@ -73,7 +73,7 @@ export class Claims {
     const { paths } = this.targets;
     const isWhole = (folder: string): boolean =>
       paths.has(name) || paths.has(folder) || this.#folders.has(folder);
-    const patterns = this.#patterns.filter(({ matches }) => matches(name));
+    const patterns = this.#patterns.filter(({ matches, isAsked }) => isAsked && matches(name));
     return [
       ...samplesOfFolder(foldersAbove(name).findLast(isWhole) ?? ""),
       ...patterns.map(({ sample }) => sample),

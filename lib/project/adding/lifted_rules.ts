@@ -35,7 +35,8 @@ export function refuseLifted(files: readonly Candidate[], context: Context): voi
   );
   throw new ContaError(
     `the rules that may have kept these files private have changed:${firstFew(lines)}\n` +
-      `Nothing was pinned. List them in ${IGNORE_FILE} or, to publish them, give --allow-ignored once.`,
+      `Nothing was pinned. List them in ${IGNORE_FILE} or, to publish them, give --allow-ignored. ` +
+      `With no path, that accepts the change for good.`,
   );
 }
 

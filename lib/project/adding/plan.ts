@@ -6,7 +6,7 @@ import { type Candidate, Search } from "../search.ts";
 import { matcherFor } from "../selection.ts";
 import { parseFolder } from "../settings.ts";
 import { type Finding, remember, survey, type Workspace } from "../survey.ts";
-import { updateWatched } from "../watched.ts";
+import { takeStock } from "../take_stock.ts";
 import { choose } from "./choose.ts";
 import { Claims } from "./claims.ts";
 import { refuseEmptied } from "./emptied.ts";
@@ -58,18 +58,18 @@ export async function planAdd(
     (name) => targets.isAll || isBelow(name) || isMatched(name),
   );
   const states = new Map(findings.map(({ name, state }) => [name, state]));
+  remember(copy, findings);
+  const seen = await takeStock(workspace, options);
   const search = new Search(workspace, (name) => states.get(name) === "right");
   const { folders, patterns } = targets.isAll ? project.settings : { folders: [], patterns: [] };
   const pinned = findings.filter(({ pin, found }) => pin && found).map(({ name }) => name);
   for (const name of [...targets.paths, ...folders, ...pinned]) search.at(name);
   search.matching([...targets.patterns, ...patterns]);
 
-  const seen = lookAtRules(workspace, search.ruleFiles);
+  lookAtRules(workspace, seen, search.ruleFiles);
   // Even if it stops: the rule that stops it now may be gone by the next run.
   if (!options.isDryRun) await seen.save();
 
-  remember(copy, findings);
-  updateWatched(workspace);
   const needsGit = search.found.size + targets.paths.size > 0;
   const claims = new Claims(workspace, targets, needsGit ? search.tracked : new Set());
   const chosen = choose(workspace, { targets, claims, search, states });
@@ -82,8 +82,9 @@ export async function planAdd(
   const fresh = chosen.filter(({ name }) => !copy.held.has(name) && !isSole(name));
   const { prefix } = project.places;
   const lifted = { seen, prefix, samplesFor: (name: string) => claims.samplesFor(name) };
-  if (options.allowIgnored) acceptLifted(fresh, lifted);
-  else {
+  // A run that looks at only some files does not speak for the others that a rule covered.
+  if (options.allowIgnored && targets.isAll) acceptLifted(fresh, lifted);
+  if (!options.allowIgnored) {
     refuseSingledOut(workspace, chosen, { targets, claims, search });
     refuseLifted(fresh, lifted);
   }

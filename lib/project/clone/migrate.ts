@@ -1,12 +1,14 @@
 // Takes over what is in .conta/, and state of format 1.
+import { join } from "node:path";
 import type { Services } from "../../cache/services.ts";
+import { lstatIfAny } from "../../disk/open_file.ts";
 import { foldersAbove } from "../names.ts";
 import { PinDocument } from "../pin_document.ts";
 import type { Project } from "../project.ts";
 import { survey } from "../survey.ts";
 import { oldFolderIn, recordInTree, removeOldFolder } from "./old_folder.ts";
 import { changeRecord, consentIn } from "./record.ts";
-import { WorkingCopy } from "./working_copy.ts";
+import { STATE_FILE, WorkingCopy } from "./working_copy.ts";
 
 /** Call with the copy locked. The old folder goes last, so a killed run is completed by the next. */
 export async function migrate(project: Project, services: Services): Promise<WorkingCopy> {
@@ -15,10 +17,14 @@ export async function migrate(project: Project, services: Services): Promise<Wor
   const oldFolder = places.isInTree ? undefined : oldFolderIn(project.root);
   if (!oldFolder && present.format !== 1) return present;
   const old = oldFolder ? new WorkingCopy(places, oldFolder) : present;
-  // There may be newer state, as when git could not be asked at first.
+  // There may be newer state, as when git could not be asked at first. One that is newer still
+  // came after this clone had moved, as by a patch, and its claims count for nothing.
   const copy = present.format ? present : old;
 
-  const added = old.format === 1 ? await addedHere(project, old, services, old === copy) : [];
+  const isOwn = old === copy || changedAt(oldFolder ?? "") <= changedAt(places.copy);
+  const added = old.format === 1 && isOwn
+    ? await addedHere(project, old, services, old === copy)
+    : [];
   const earlier = oldFolder ? recordInTree(project.root) : undefined;
   await changeRecord(places, services.reporter, (record) => {
     const consent = consentIn(record, places.prefix);
@@ -38,6 +44,11 @@ export async function migrate(project: Project, services: Services): Promise<Wor
   }
   if (oldFolder) removeOldFolder(oldFolder);
   return new WorkingCopy(places);
+}
+
+function changedAt(folder: string): number {
+  const { mtimeMs = 0, ctimeMs = 0 } = lstatIfAny(join(folder, STATE_FILE)) ?? {};
+  return Math.max(mtimeMs, ctimeMs);
 }
 
 /**

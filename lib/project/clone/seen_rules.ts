@@ -7,7 +7,7 @@ import { lstatIfAny } from "../../disk/open_file.ts";
 import { readBytesIfAny, requireOwnFile } from "../../disk/read.ts";
 import { writeStampFile } from "../../disk/stamps.ts";
 import { IGNORE_FILE } from "../../worktree/ignored.ts";
-import { gitIfAny, isInGit } from "../git.ts";
+import { gitIfAny, gitNames, isInGit } from "../git.ts";
 import { readRules, ruleLines } from "../git_rules.ts";
 import { GITIGNORE } from "../gitignore.ts";
 import { foldersAbove } from "../names.ts";
@@ -27,11 +27,21 @@ export interface Seen {
 
 /** What is known of a file after a look at it. `staged` is what git's index has. */
 export function nextSeen(before: Seen, lines: string[], staged: readonly string[]): Seen {
-  const [old, now, gits] = [before.lines, lines, staged].map((each) => new Set(each));
+  const [now, gits] = [lines, staged].map((each) => new Set(each));
   const isNegation = (line: string): boolean => line.startsWith("!");
   // git changes its index along with the file, so where the two differ the user has been at work.
   const taken = before.lines.filter((line) => !isNegation(line) && !gits.has(line));
-  const brought = lines.filter((line) => isNegation(line) && !old.has(line) && gits.has(line));
+  // The last line that matches decides, so a "!" also undoes a rule by moving past it.
+  const [was, is] = [before.lines, lines].map((each) =>
+    new Map(each.map((line, at) => [line, at]))
+  );
+  const hasMoved = (line: string): boolean =>
+    before.lines.slice(was.get(line)).some((later) =>
+      !isNegation(later) && (is.get(later) ?? Infinity) < (is.get(line) ?? 0)
+    );
+  const brought = lines.filter((line) =>
+    isNegation(line) && gits.has(line) && (!was.has(line) || hasMoved(line))
+  );
   const doubts = new Set([...before.doubts, ...taken, ...brought]);
   const isOpen = (line: string): boolean => isNegation(line) === now.has(line);
   return { ...before, lines, doubts: [...doubts].filter(isOpen) };
@@ -57,6 +67,8 @@ export function formatSeen(files: ReadonlyMap<string, Seen>): string {
 
 export class SeenRules {
   readonly files: Map<string, Seen>;
+  /** Whether this copy has not looked before. */
+  readonly isFirst: boolean;
   readonly #path: string;
   #text: string | undefined;
 
@@ -64,7 +76,19 @@ export class SeenRules {
     this.#path = join(places.copy, RULES_FILE);
     requireOwnFile(this.#path, RECORD_LIMIT);
     this.#text = readBytesIfAny(this.#path)?.toString();
+    this.isFirst = this.#text === undefined;
     this.files = parseSeen(this.#text ?? "");
+  }
+
+  /** For a first look that comes after git has changed the files: starts from those of `commit`. */
+  recall(commit: string): void {
+    const { top } = this.places;
+    const names = [IGNORE_FILE, GITIGNORE].map((name) => `:(glob)**/${name}`);
+    const args = ["diff", "--name-only", "--no-renames", "-z", commit, "--", ...names];
+    for (const path of ignoring(ContaError, () => gitNames(top, args)) ?? []) {
+      const lines = ruleLines(gitIfAny(top, "cat-file", "blob", `${commit}:${path}`) ?? "");
+      if (lines.length > 0) this.files.set(path, { lines, doubts: [] });
+    }
   }
 
   /**
@@ -90,7 +114,7 @@ export class SeenRules {
       if ((known?.lines ?? []).join("\n") === lines.join("\n")) continue;
       const staged = ignoring(ContaError, () => gitIfAny(top, "cat-file", "blob", `:${path}`));
       // What a clone has from the start counts as accepted, like its stores.
-      const before = known ?? { lines: this.#text === undefined ? lines : [], doubts: [] };
+      const before = known ?? { lines: this.isFirst ? lines : [], doubts: [] };
       const seen = nextSeen(before, lines, ruleLines(staged ?? ""));
       const hasArrived = !known && staged !== undefined && path.endsWith(IGNORE_FILE) &&
         isHidden(path.slice(prefix.length));

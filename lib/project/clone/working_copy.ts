@@ -29,6 +29,8 @@ export class WorkingCopy {
   only: string[] | undefined;
   /** The folders and patterns in conta.toml from which a bare `add` takes new files. See watched.ts. */
   watched = { folders: new Set<string>(), patterns: new Set<string>() };
+  /** Those that it has watched, and that have left conta.toml since. */
+  dropped = new Set<string>();
   /** The folders with pinned files that were seen to be the top of another disk. */
   mounts = new Set<string>();
   readonly stamps: ProjectStamps;
@@ -63,6 +65,7 @@ export class WorkingCopy {
       only: this.only,
       folders: [...this.watched.folders],
       patterns: [...this.watched.patterns],
+      dropped: [...this.dropped],
       mounts: [...this.mounts],
       unpushed: [...this.unpushed],
       held: Array.from(this.held, ([name, held]) => [name, held.hash, marksOf(held)]),
@@ -76,7 +79,7 @@ export class WorkingCopy {
   }
 
   #load(
-    { held, unpushed, only, folders, patterns, mounts }: Record<string, unknown>,
+    { held, unpushed, only, folders, patterns, dropped, mounts }: Record<string, unknown>,
   ): void {
     for (const [name, hash, marks] of listOf(held).map(listOf)) {
       if (typeof name !== "string" || typeof marks !== "string" || !isHex(hash, 64)) continue;
@@ -87,6 +90,7 @@ export class WorkingCopy {
     for (const hash of listOf(unpushed)) if (isHex(hash, 64)) this.unpushed.add(hash);
     if (only) this.only = stringsIn(only);
     this.watched = { folders: new Set(stringsIn(folders)), patterns: new Set(stringsIn(patterns)) };
+    this.dropped = new Set(stringsIn(dropped));
     this.mounts = new Set(stringsIn(mounts));
   }
 }

@@ -38,9 +38,10 @@ export async function afterUpdate(
   const workspace = { project, list, copy, services };
   if (!copy.format) await recall(workspace, previous);
   // A commit of the user's own changes no pin of a copy that was never synced.
-  if (hook === "post-commit" && copy.held.size === 0) return await takeStock(workspace);
+  if (hook === "post-commit" && copy.held.size === 0) return void await takeStock(workspace);
   const done = await applyPins(workspace, connection, {
     onlyChanged: true,
+    previous,
   });
   noteApplied(done, services.reporter);
 }
