@@ -1,4 +1,4 @@
-// A folder or pattern has stopped being the project's, by a pull or a switch, and git no longer ignores what is left in it.
+// A folder or pattern has stopped being the project's, by a pull or a switch, and git may come to see what is left of it.
 import { posix } from "node:path";
 import { ContaError, ignoring } from "../base/errors.ts";
 import { firstFew, printable } from "../base/text.ts";
@@ -25,12 +25,11 @@ export async function coverPrivateFiles(
 ): Promise<void> {
   const { root, places: { prefix } } = project;
   const wasHidden = hiddenBy(dropped);
-  const args = ["ls-files", "-z", "--others", "--exclude-standard"];
-  const visible = (): string[] =>
-    (ignoring(ContaError, () => gitNames(root, args)) ?? []).filter((name) =>
-      wasHidden(name) && !copy.held.has(name)
-    );
-  const names = visible();
+  const untracked = (...options: string[]): string[] =>
+    (ignoring(ContaError, () => gitNames(root, ["ls-files", "-z", "--others", ...options])) ?? [])
+      .filter((name) => wasHidden(name) && !copy.held.has(name));
+  // Also those that git still ignores, since a later commit may take that line away.
+  const names = untracked();
   const files = names.flatMap((name) => {
     const stats = lstatIfAny(project.path(name));
     return stats ? [{ name, stats }] : [];
@@ -62,8 +61,8 @@ export async function coverPrivateFiles(
       rawBytes(withLines(readBytesIfAny(path)?.toString("latin1") ?? "", lines)),
     ]]);
   }
-  // Asked again, since a "!" line in a .gitignore outranks that list.
-  const open = hidden.size > 0 ? visible() : names;
+  // Asked afterwards, since a "!" line in a .gitignore outranks that list.
+  const open = untracked("--exclude-standard");
   const covered = [...hidden.difference(new Set(open))];
   if (covered.length > 0) {
     reporter.note(

@@ -615,3 +615,13 @@ e2e("a hook removes nothing from a repository below the project", async (w) => {
   await two.sh("git pull -q");
   assert.deepEqual([two.text("data/sub/b"), await two.status()], ["b", {}]);
 }, GIT);
+
+e2e("private files stay hidden when a folder's line goes in a later commit", async (w) => {
+  const one = await Clone.start(w, FILES);
+  const two = await Clone.of(w, "two", "conta hooks install; conta sync; echo KEY=1 > data/.env");
+  for (const script of ["conta rm data", "sed -i /data/d .gitignore"]) {
+    await one.sh(`${script}; git commit -qam change; git push -q`);
+    await two.sh("git pull -q");
+  }
+  assert.equal(await staged(two), "");
+}, GIT);
