@@ -27,7 +27,7 @@ export async function addUrl(
   if (name === "" || path.endsWith("/") || statIfAny(path)?.isDirectory()) {
     throw new ContaError(`${quote(path)} is a folder: give the name of the file to write`);
   }
-  refuseNested(project, name);
+  refuseNested(project, [name]);
   if (trackedFiles(project.root).has(name)) {
     throw new ContaError(`git tracks ${quote(path)}: name another path`);
   }

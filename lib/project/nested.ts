@@ -19,14 +19,13 @@ export function nestedRootsAmong(project: Project, names: readonly string[]): st
   );
 }
 
-/** For a name that the user has asked to pin. */
-export function refuseNested(project: Project, name: string): void {
-  const root = [...foldersAbove(name), name].find((folder) => isNestedRoot(project, folder));
+/** For names that the user has asked to pin. */
+export function refuseNested(project: Project, names: readonly string[]): void {
+  const [root] = nestedRootsAmong(project, names);
   if (root === undefined) return;
-  const what = root === name ? "is" : `lies in ${quote(root)}, which is`;
   throw new ContaError(
     `${
-      quote(name)
-    } ${what} a project or git repository of its own: run conta there, or copy the files out`,
+      quote(root)
+    } is a project or git repository of its own: run conta there, or copy the files out`,
   );
 }

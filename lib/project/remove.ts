@@ -1,6 +1,5 @@
 import { ContaError } from "../base/errors.ts";
-import { firstFew, printable } from "../base/text.ts";
-import { WouldLoseWorkError } from "../worktree/errors.ts";
+import { firstFew, printable, quote } from "../base/text.ts";
 import { typedPattern } from "./adding/targets.ts";
 import type { Connection } from "./connect.ts";
 import type { Edit } from "./edit.ts";
@@ -35,12 +34,10 @@ export async function removePins(
   const unsafe: string[] = [];
   for (const { name, state } of force ? [] : present) {
     const isSafe = state !== "edited" &&
-      await worktree.mayReplace(await worktree.inspect(project.path(name), { isFresh: true }));
+      await worktree.mayReplace(await worktree.inspect(project.path(name)));
     if (!isSafe) unsafe.push(printable(name));
   }
   if (unsafe.length > 0) {
-    // So that `status` and `add` see what has just been found.
-    await copy.stamps.save((name) => list.pins.has(name));
     throw new ContaError(
       `deleting would lose an edit, or the only copy, of:${firstFew(unsafe)}\n` +
         `Nothing was changed. Give --keep to only unpin, or --force to delete.`,
@@ -49,7 +46,13 @@ export async function removePins(
   const wholes = new Set(names.filter((name) => copy.held.get(name)?.isFolder));
   // Killed after this, the files count as deleted or as the user's own, and never as leftovers.
   for (const { name } of present) {
-    if (!await worktree.remove(project.path(name))) throw new WouldLoseWorkError(name);
+    if (await worktree.remove(project.path(name))) continue;
+    // Only its fresh hash has shown the edit. `status` and `add` must see that too.
+    await copy.stamps.save((each) => list.pins.has(each));
+    throw new ContaError(
+      `deleting would lose an edit of ${quote(name)}, so it stays, and nothing is unpinned. ` +
+        `"conta sync" brings back the files deleted before it.`,
+    );
   }
   for (const name of names) copy.held.delete(name);
   await copy.save();

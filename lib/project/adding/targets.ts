@@ -36,11 +36,13 @@ export function targetsOf(workspace: Workspace, operands: readonly string[]): Ta
     if (name === "") targets.isAll = true;
     else if (whole !== undefined) targets.paths.add(whole);
     else if (name !== undefined && isKnown(name)) {
-      refuseNested(project, name);
       targets.paths.add(name);
     } else if (isGlob(operand)) targets.patterns.push(checkedPattern(project, operand));
     else throw new ContaError(`there is no file or folder ${quote(operand)}, and no pin there`);
   }
+  const isFolder = (name: string): boolean =>
+    !list.pins.has(name) && tree.stat(name)?.isDirectory() === true;
+  refuseNested(project, [...targets.paths].map((name) => isFolder(name) ? `${name}/` : name));
   const { folders, patterns } = project.settings;
   const known = [list.pins.size, folders.length, patterns.length];
   if (targets.paths.size + targets.patterns.length === 0 && !known.some(Boolean)) {

@@ -83,12 +83,12 @@ export async function importPooch(
     const problem = pinNameProblem(entry.name);
     if (problem) throw new ContaError(`${where} ${problem}`);
     const name = edit.project.nameOf(entry.name);
-    refuseNested(edit.project, name);
     if (tracked.has(name)) {
       throw new ContaError(`${where} is a file that git tracks: import in another folder`);
     }
     return { ...entry, name, url };
   });
+  refuseNested(edit.project, entries.map(({ name }) => name));
 
   await mapUntilFailure(entries, filesAtOnce(settings.jobs), async (entry) => {
     const hex = entry.algorithm === "sha256"
