@@ -3,9 +3,23 @@ import * as http from "node:http";
 import { sha256 } from "./blobs.ts";
 import { until, World } from "./world.ts";
 
+const claims: Deno.Listener[] = [];
+
+/**
+ * For a server that must be told its port. The system hands out ports from 32768 up, to any connection
+ * at any moment, so this is a lower one. Holding its twin keeps parallel tests from choosing it too.
+ */
 export function freePort(): number {
-  using listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
-  return listener.addr.port;
+  while (true) {
+    const port = 20_000 + Math.floor(Math.random() * 10_000);
+    try {
+      claims.push(Deno.listen({ hostname: "127.0.0.1", port: port - 10_000 }));
+      Deno.listen({ hostname: "127.0.0.1", port }).close();
+      return port;
+    } catch (error) {
+      if (!(error instanceof Deno.errors.AddrInUse)) throw error;
+    }
+  }
 }
 
 export function listening(port: number): Promise<void> {
