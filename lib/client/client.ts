@@ -3,7 +3,7 @@ import type { Services } from "../cache/services.ts";
 import type { Content } from "../disk/content.ts";
 import { filesAtOnce } from "../disk/limits.ts";
 import { lstatIfAny } from "../disk/open_file.ts";
-import type { CachedObject } from "../formats/objects/store.ts";
+import type { CachedObject } from "../formats/objects/cached.ts";
 import type { UrlSettings } from "../formats/urls/job.ts";
 import type { Indexes } from "./indexes.ts";
 import { type Form, LocalCopies, type LocalSettings } from "./local_copies.ts";
@@ -123,5 +123,5 @@ export class Client {
   }
 }
 
-const objectStore = lazy(() => import("../formats/objects/store.ts"));
+const objectStore = lazy(() => import("../formats/objects/cached.ts"));
 const misses = lazy(() => import("./miss.ts"));

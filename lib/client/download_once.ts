@@ -1,7 +1,7 @@
 import type { Services } from "../cache/services.ts";
 import type { Content } from "../disk/content.ts";
 import { admitFile } from "../formats/objects/admit.ts";
-import type { CachedObject } from "../formats/objects/store.ts";
+import type { CachedObject } from "../formats/objects/cached.ts";
 import { downloadUncached } from "../formats/urls/download_entry.ts";
 import { type FetchOptions, planFetch, type UrlSettings } from "../formats/urls/job.ts";
 

@@ -3,11 +3,11 @@ import { ContaError, DiskError, NotListedError, UsageError } from "../base/error
 import { indented } from "../base/text.ts";
 import type { Content } from "../disk/content.ts";
 import { fetchObject } from "../formats/objects/fetch_object.ts";
-import { type CachedObject, openPlainFile } from "../formats/objects/store.ts";
+import { type CachedObject, openPlainFile } from "../formats/objects/cached.ts";
 import type { UrlSettings } from "../formats/urls/job.ts";
 import { SourcesFailedError } from "../net/sources.ts";
 import { SourceError } from "../net/transport.ts";
-import { isNotFound } from "../stores/remote.ts";
+import { isNotFound } from "../backends/remote.ts";
 import type { BlobContext } from "./fetch_blob.ts";
 import type { Indexes } from "./indexes.ts";
 import type { Form } from "./local_copies.ts";

@@ -14,7 +14,7 @@ import { copyTree } from "../formats/objects/copy_tree.ts";
 import { rememberExecutables } from "../formats/objects/executables.ts";
 import { hashOfFile, isFileObject } from "../formats/objects/hash.ts";
 import { folderHash } from "../formats/objects/local_tree.ts";
-import { type CachedObject, openObject } from "../formats/objects/store.ts";
+import { type CachedObject, openObject } from "../formats/objects/cached.ts";
 import { RAW } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
 import { WouldLoseWorkError } from "../worktree/errors.ts";

@@ -8,7 +8,7 @@ import { beginReading } from "../disk/mapped_writes.ts";
 import { sweep } from "../disk/temporaries.ts";
 import { admitFile, admitFolder } from "../formats/objects/admit.ts";
 import { entriesIn, openUnchanged } from "../formats/objects/local_tree.ts";
-import { type CachedObject, lookUpObject } from "../formats/objects/store.ts";
+import { type CachedObject, lookUpObject } from "../formats/objects/cached.ts";
 import { CANONICAL_TIMESTAMP } from "../formats/objects/tar_header.ts";
 import { refuseLfsPointer } from "../worktree/lfs_pointer.ts";
 import { rawName } from "../worktree/raw_names.ts";

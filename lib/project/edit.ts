@@ -2,7 +2,7 @@ import { ContaError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import type { Services } from "../cache/services.ts";
 import { replaceFiles } from "../disk/replace.ts";
-import type { CachedObject } from "../formats/objects/store.ts";
+import type { CachedObject } from "../formats/objects/cached.ts";
 import { noteMounts } from "./absent.ts";
 import { lockCopy, type LockedCopy } from "./clone/open.ts";
 import { noteOwn } from "./clone/record.ts";

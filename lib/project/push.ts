@@ -14,9 +14,9 @@ import { writeTar } from "../formats/objects/tar.ts";
 import { showUrl } from "../net/location.ts";
 import { SourceError } from "../net/transport.ts";
 import { isWindows } from "../platform/mod.ts";
-import { openStore } from "../stores/open.ts";
-import { missingFrom, type Parcel, sendAll } from "../stores/send.ts";
-import type { Store, Upload } from "../stores/store.ts";
+import { openBackend } from "../backends/open.ts";
+import { missingFrom, type Parcel, sendAll } from "../backends/send.ts";
+import type { Backend, Upload } from "../backends/backend.ts";
 import { surveyFolder } from "../worktree/survey.ts";
 import { lockCopy } from "./clone/open.ts";
 import { STATE_FILE } from "./clone/working_copy.ts";
@@ -47,7 +47,7 @@ export function describePush(
 }
 
 export async function lackedBy(
-  store: Store,
+  store: Backend,
   hashes: readonly string[],
   jobs: number,
 ): Promise<Set<string>> {
@@ -77,7 +77,7 @@ export async function push(
   project.useSourcesOf(pins.values());
   const url = mirror ?? await acceptedHomeStore(project, connection);
   hideFromGit(project, url, services.reporter);
-  const store = await openStore(url, services);
+  const store = await openBackend(url, services);
   const isHome = url.href === (await client.origins()).repositories.at(0)?.href;
   const stored = new Set<string>();
   const failures = new PinFailures();

@@ -37,7 +37,7 @@ for (const [kind, [needs, start]] of Object.entries(STORES)) {
         };
         const { out, err } = await w.spawn([
           ...runtime,
-          join(PROJECT, "tests/support/store_suite.ts"),
+          join(PROJECT, "tests/support/backend_suite.ts"),
           location,
         ], { env }).done;
         assert.equal(out, "passed\n", err);

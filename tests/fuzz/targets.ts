@@ -18,7 +18,7 @@ import { PinDocument } from "../../lib/project/pin_document.ts";
 import { parsePins } from "../../lib/project/pin_list.ts";
 import { LIST_KEYS } from "../../lib/project/settings.ts";
 import { withList } from "../../lib/project/settings_edit.ts";
-import { parsePage } from "../../lib/stores/s3_listing.ts";
+import { parsePage } from "../../lib/backends/s3_listing.ts";
 import { type ByteStream, collect } from "../../lib/streams/bytes.ts";
 import { ZSTD } from "../../lib/streams/codecs.ts";
 import { sha256 } from "../support/blobs.ts";

@@ -5,7 +5,7 @@ import { PROJECT, test } from "../support/world.ts";
 
 /** Top first. An import may point only down this list, or within one entry of it. */
 const LAYERS =
-  "cli mod.ts config.ts project client maintain formats worktree cache stores net disk streams platform base"
+  "cli mod.ts config.ts project client maintain store formats worktree cache backends net disk streams platform base"
     .split(" ");
 
 const imports = new Map(

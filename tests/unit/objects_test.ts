@@ -21,7 +21,7 @@ import { formatHeader, parseHeader } from "../../lib/formats/objects/tar_header.
 import { digestTree } from "../../lib/formats/objects/tree.ts";
 import { TreeWriter } from "../../lib/formats/objects/tree_writer.ts";
 import { ContaError, resolve } from "../../lib/mod.ts";
-import { FolderStore } from "../../lib/stores/folder.ts";
+import { FolderBackend } from "../../lib/backends/folder.ts";
 import { ByteReader } from "../../lib/streams/byte_reader.ts";
 import { collect } from "../../lib/streams/bytes.ts";
 import { ZSTD } from "../../lib/streams/codecs.ts";
@@ -256,7 +256,7 @@ test("a name that the disk takes for an earlier one is refused, and not followed
 });
 
 function put(w) {
-  const store = new FolderStore(pathToFileURL(w.path("repo")), silentReporter);
+  const store = new FolderBackend(pathToFileURL(w.path("repo")), silentReporter);
   const source = new ObjectSource(w.path("source"), new SecretGuard(false));
   return putObject(
     store,

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { Stamps } from "../../lib/disk/stamps.ts";
-import { parsePage } from "../../lib/stores/s3_listing.ts";
+import { parsePage } from "../../lib/backends/s3_listing.ts";
 import { anyText, hex, holds } from "../support/properties.ts";
 import { test } from "../support/world.ts";
 

@@ -8,7 +8,7 @@ import { executablesIn } from "../../formats/objects/executables.ts";
 import { hashObject, putObject } from "../../formats/objects/put.ts";
 import { ObjectSource } from "../../formats/objects/source.ts";
 import { parseDestination } from "../../net/destination.ts";
-import { openStore } from "../../stores/open.ts";
+import { openBackend } from "../../backends/open.ts";
 import { SecretGuard } from "../../worktree/secrets.ts";
 import type { Invocation } from "../command.ts";
 import { printLines } from "../stdout.ts";
@@ -36,7 +36,7 @@ export async function put(call: Invocation): Promise<void> {
     );
   }
   // Putting into a folder needs neither the cache nor the network.
-  const store = await openStore(url, { reporter, network: () => call.services().network() });
+  const store = await openBackend(url, { reporter, network: () => call.services().network() });
   const scratch = (): Destination =>
     folder
       ? { folder: join(folder, "o"), label: `to ${quote(repository)}` }

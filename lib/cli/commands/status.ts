@@ -3,7 +3,7 @@ import { counted, indented, printable } from "../../base/text.ts";
 import { relativeName } from "../../disk/paths.ts";
 import { readCopy } from "../../project/clone/open.ts";
 import { type Status, statusOf } from "../../project/status.ts";
-import { openStoreToRead } from "../../stores/open.ts";
+import { openBackendToRead } from "../../backends/open.ts";
 import type { Invocation } from "../command.ts";
 import { requireProject } from "../project_access.ts";
 import { printJson, printLines } from "../stdout.ts";
@@ -27,7 +27,7 @@ export async function status(call: Invocation): Promise<void> {
     const { homeStore } = await import("../../project/home_store.ts");
     const { lackedBy } = await import("../../project/push.ts");
     return await lackedBy(
-      await openStoreToRead(await homeStore(connection), services),
+      await openBackendToRead(await homeStore(connection), services),
       hashes,
       settings.jobs,
     );

@@ -7,7 +7,7 @@ import { upload as uploadFolder } from "../../maintain/upload/upload.ts";
 import { parseDestination } from "../../net/destination.ts";
 import { showUrl } from "../../net/location.ts";
 import { SourceError } from "../../net/transport.ts";
-import { openStore } from "../../stores/open.ts";
+import { openBackend } from "../../backends/open.ts";
 import type { Invocation } from "../command.ts";
 import { keysOf } from "../pack_access.ts";
 import { printLines } from "../stdout.ts";
@@ -26,7 +26,12 @@ export async function upload(call: Invocation): Promise<void> {
     dryRun: flag("dry-run"),
     cipher: hasKey ? (await keysOf(call)).cipher : undefined,
   };
-  const sent = await uploadFolder(folder, await openStore(url, call.services()), options, reporter)
+  const sent = await uploadFolder(
+    folder,
+    await openBackend(url, call.services()),
+    options,
+    reporter,
+  )
     .catch((cause: unknown) => {
       if (!(cause instanceof SourceError)) throw cause;
       const next = "Run the command again to send the rest.";

@@ -9,7 +9,7 @@ import { writing } from "../../disk/write.ts";
 import { hashStream } from "../../streams/tee.ts";
 import { rememberExecutables } from "./executables.ts";
 import { hashOfFile } from "./hash.ts";
-import { type CachedObject, lookUpObject, storeOwner } from "./store.ts";
+import { type CachedObject, lookUpObject, storeOwner } from "./cached.ts";
 import { digestTree, type TreeEntry, type TreeFile } from "./tree.ts";
 import { normalise, TreeWriter } from "./tree_writer.ts";
 

@@ -10,7 +10,7 @@ import type { Digests } from "../../streams/digests.ts";
 import { surveyFolder } from "../../worktree/survey.ts";
 import { isFileObject } from "./hash.ts";
 import { measureFolder } from "./local_tree.ts";
-import { objectKey } from "./store.ts";
+import { objectKey } from "./cached.ts";
 
 export function objectItems(cache: Cache): Item[] {
   return namesIn(cache.path("objects")).filter((name) => isHex(name, 64)).flatMap((hash) => {

@@ -4,7 +4,7 @@ import type { Cache } from "../../cache/cache.ts";
 import type { StagedTree } from "../../disk/staging.ts";
 import type { RawName } from "../../worktree/raw_names.ts";
 import { entriesIn } from "./local_tree.ts";
-import type { CachedObject } from "./store.ts";
+import type { CachedObject } from "./cached.ts";
 import { digestTree, type TreeEntry } from "./tree.ts";
 import { TreeWriter } from "./tree_writer.ts";
 

@@ -2,7 +2,7 @@
 import type { Task } from "../../base/reporter.ts";
 import { StagedFile } from "../../disk/staging.ts";
 import type { Destination } from "../../disk/write.ts";
-import { IMMUTABLE, type Upload } from "../../stores/store.ts";
+import { IMMUTABLE, type Upload } from "../../backends/backend.ts";
 import { type ByteStream, checkedBy, collect, free } from "../../streams/bytes.ts";
 import { zstd } from "../../streams/zstd.ts";
 import { decodeObject } from "./decode.ts";

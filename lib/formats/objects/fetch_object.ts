@@ -10,7 +10,7 @@ import { admitFile, admitFolder } from "./admit.ts";
 import { EncodedObject } from "./decode.ts";
 import { SIZE_LIMIT } from "./envelope.ts";
 import { objectName } from "./hash.ts";
-import { type CachedObject, lookUpObject, objectKey } from "./store.ts";
+import { type CachedObject, lookUpObject, objectKey } from "./cached.ts";
 
 /** Fails with a `SourcesFailedError` if no repository delivers. `name` is the pinned path that it is for, if any. */
 export async function fetchObject(

@@ -3,8 +3,8 @@ import type { Reporter } from "../../base/reporter.ts";
 import { printable, quote } from "../../base/text.ts";
 import type { Destination } from "../../disk/write.ts";
 import { showUrl, urlBelow } from "../../net/location.ts";
-import { sendAll } from "../../stores/send.ts";
-import type { Store, Upload } from "../../stores/store.ts";
+import { sendAll } from "../../backends/send.ts";
+import type { Backend, Upload } from "../../backends/backend.ts";
 import { decodeObject } from "./decode.ts";
 import { encodeObject } from "./encode.ts";
 import { objectName } from "./hash.ts";
@@ -17,7 +17,7 @@ export async function hashObject(source: ObjectSource, reporter: Reporter): Prom
 
 /** Publishes `source` as `o/<hash>`, unless that key exists. Resolves to the hash. */
 export async function putObject(
-  store: Store,
+  store: Backend,
   source: ObjectSource,
   scratch: () => Destination,
   reporter: Reporter,
@@ -42,7 +42,7 @@ export async function putObject(
 }
 
 /** Reads an object that a store has, and fails if it is damaged. */
-export async function verifyStored(store: Store, hash: string): Promise<void> {
+export async function verifyStored(store: Backend, hash: string): Promise<void> {
   const name = objectName(hash);
   await store.read(name, (body) =>
     decodeObject(body, hash).catch((cause: unknown) => {

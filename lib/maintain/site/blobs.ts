@@ -7,8 +7,8 @@ import { quote } from "../../base/text.ts";
 import { filesAtOnce } from "../../disk/limits.ts";
 import { fillTemplate } from "../../formats/index/published.ts";
 import { encodePath } from "../../net/location.ts";
-import { FolderStore } from "../../stores/folder.ts";
-import { missingFrom, type Parcel, parcelOf, sendAll } from "../../stores/send.ts";
+import { FolderBackend } from "../../backends/folder.ts";
+import { missingFrom, type Parcel, parcelOf, sendAll } from "../../backends/send.ts";
 import { CODECS } from "../../streams/codecs.ts";
 import { hashStream } from "../../streams/tee.ts";
 import { type Built, generate, type Repository } from "../repository.ts";
@@ -34,7 +34,7 @@ export async function takeInBlobs(
     }
     return { ...version, table };
   });
-  const store = new FolderStore(pathToFileURL(folder), reporter);
+  const store = new FolderBackend(pathToFileURL(folder), reporter);
   const jobs = filesAtOnce(16);
   await sendAll(store, await missingFrom(store, [...parcels.values()], jobs), jobs, reporter);
   return generate({ ...repository, versions }, new Findings());

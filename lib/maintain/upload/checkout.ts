@@ -4,7 +4,7 @@ import type { Reporter } from "../../base/reporter.ts";
 import { isHex, quote } from "../../base/text.ts";
 import { decodeText } from "../../disk/read.ts";
 import { appendDescriptions, parseDescriptions } from "../../formats/index/descriptions.ts";
-import { parcelOf } from "../../stores/send.ts";
+import { parcelOf } from "../../backends/send.ts";
 import { CODECS } from "../../streams/codecs.ts";
 import { hashStream } from "../../streams/tee.ts";
 import { BINARY_TYPE, JSON_TYPE, type LocalFiles, type Plan, writeOf } from "./plan.ts";

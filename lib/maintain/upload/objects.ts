@@ -2,12 +2,12 @@ import { basename, join } from "node:path";
 import { decodeObject } from "../../formats/objects/decode.ts";
 import { OBJECT_TYPE } from "../../formats/objects/encode.ts";
 import { verifyStored } from "../../formats/objects/put.ts";
-import { type Parcel, parcelOf } from "../../stores/send.ts";
-import type { Store } from "../../stores/store.ts";
+import { type Parcel, parcelOf } from "../../backends/send.ts";
+import type { Backend } from "../../backends/backend.ts";
 import type { ByteStream } from "../../streams/bytes.ts";
 import type { LocalFiles, Plan } from "./plan.ts";
 
-export function planObjects(files: LocalFiles, store: Store): Plan | undefined {
+export function planObjects(files: LocalFiles, store: Backend): Plan | undefined {
   const parcels = files.matching(/^o\/[0-9a-f]{64}$/).map((name): Parcel => {
     const hash = basename(name);
     const check = (bytes: ByteStream): Promise<unknown> => decodeObject(bytes, hash);

@@ -3,8 +3,8 @@ import { ContaError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
 import { lstatIfAny } from "../../disk/open_file.ts";
 import { readBytesIfAny } from "../../disk/read.ts";
-import type { Parcel } from "../../stores/send.ts";
-import { REVALIDATE, type Seen, type SmallFile } from "../../stores/store.ts";
+import type { Parcel } from "../../backends/send.ts";
+import { REVALIDATE, type Seen, type SmallFile } from "../../backends/backend.ts";
 import { requireText } from "../../worktree/raw_names.ts";
 import { walk, type WalkEntry } from "../../worktree/walk.ts";
 

@@ -6,14 +6,14 @@ import { ContaError } from "../../base/errors.ts";
 import { counted, quote } from "../../base/text.ts";
 import { Index, INDEX_LOCATION, parseMeta } from "../../formats/index/published.ts";
 import { isUrl } from "../../net/location.ts";
-import { readSmall, type Seen, type Store } from "../../stores/store.ts";
+import { type Backend, readSmall, type Seen } from "../../backends/backend.ts";
 import { escapeProblem } from "../../worktree/names.ts";
 import { GENERATOR_TAG } from "../site/page.ts";
 import { JSON_TYPE, type LocalFiles, type Plan, type Write, writeOf } from "./plan.ts";
 
 const PAGE = "index.html";
 
-export function planSite(files: LocalFiles, store: Store): Plan | undefined {
+export function planSite(files: LocalFiles, store: Backend): Plan | undefined {
   const versions = files.matching(/^version\/\d+\/meta\.json$/).map((meta) =>
     new Version(files, dirname(meta))
   );
@@ -67,7 +67,7 @@ class Version {
     this.copy = { ...this.index, name: `${folder}/${this.#copyLocation}` };
   }
 
-  async writes(store: Store, seen: ReadonlyMap<string, Seen | undefined>): Promise<Write[]> {
+  async writes(store: Backend, seen: ReadonlyMap<string, Seen | undefined>): Promise<Write[]> {
     const [meta, index] = [seen.get(this.meta.name), seen.get(this.index.name)];
     if (meta?.bytes.equals(this.meta.bytes) && index?.bytes.equals(this.index.bytes)) return [];
     const { location = INDEX_LOCATION } = meta ? parseMeta(meta.bytes) : {};

@@ -3,8 +3,8 @@ import { ContaError } from "../../base/errors.ts";
 import type { Reporter } from "../../base/reporter.ts";
 import { counted, quote } from "../../base/text.ts";
 import type { Cipher } from "../../formats/packs/format/cipher.ts";
-import { missingFrom, sendAll } from "../../stores/send.ts";
-import { readSmall, type Seen, type Store } from "../../stores/store.ts";
+import { missingFrom, sendAll } from "../../backends/send.ts";
+import { type Backend, readSmall, type Seen } from "../../backends/backend.ts";
 import { planCheckout } from "./checkout.ts";
 import { planObjects } from "./objects.ts";
 import { LocalFiles, type Plan, type Write } from "./plan.ts";
@@ -29,7 +29,7 @@ export interface Sent {
 /** Sends what `store` lacks of a checkout, an object repository, a vault or a site. */
 export async function upload(
   folder: string,
-  store: Store,
+  store: Backend,
   { jobs, dryRun, cipher }: UploadOptions,
   reporter: Reporter,
 ): Promise<Sent[]> {
@@ -76,7 +76,7 @@ function warnOfOthers({ names }: LocalFiles, plans: readonly Plan[], reporter: R
 }
 
 async function pendingWrites(
-  store: Store,
+  store: Backend,
   plan: Plan,
 ): Promise<{ seen: Map<string, Seen | undefined>; writes: Write[] }> {
   const seen = new Map<string, Seen | undefined>();
@@ -94,7 +94,7 @@ async function pendingWrites(
 }
 
 /** Where another publisher gets in between, the store is read and judged again. */
-async function replaceInOrder(store: Store, plan: Plan): Promise<void> {
+async function replaceInOrder(store: Backend, plan: Plan): Promise<void> {
   for (let round = 0; round < ROUNDS; round++) {
     const { seen, writes } = await pendingWrites(store, plan);
     if (await writeAllOf(store, writes, seen)) return;
@@ -107,7 +107,7 @@ async function replaceInOrder(store: Store, plan: Plan): Promise<void> {
 }
 
 async function writeAllOf(
-  store: Store,
+  store: Backend,
   writes: readonly Write[],
   seen: Map<string, Seen | undefined>,
 ): Promise<boolean> {

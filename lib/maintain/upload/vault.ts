@@ -6,7 +6,7 @@ import { ContaError, DataError } from "../../base/errors.ts";
 import { quote } from "../../base/text.ts";
 import type { Cipher } from "../../formats/packs/format/cipher.ts";
 import { decode, Manifest, Ref } from "../../formats/packs/format/schemas.ts";
-import { type Parcel, parcelOf } from "../../stores/send.ts";
+import { type Parcel, parcelOf } from "../../backends/send.ts";
 import type { ByteStream } from "../../streams/bytes.ts";
 import type { Digests } from "../../streams/digests.ts";
 import { hashStream } from "../../streams/tee.ts";

@@ -10,7 +10,7 @@ import { readOwnText } from "../../disk/read.ts";
 import { replaceFiles } from "../../disk/replace.ts";
 import { admitFile } from "../../formats/objects/admit.ts";
 import { hashOfFile } from "../../formats/objects/hash.ts";
-import type { CachedObject } from "../../formats/objects/store.ts";
+import type { CachedObject } from "../../formats/objects/cached.ts";
 import { RULES_LIMIT } from "../../worktree/ignored.ts";
 import { SecretGuard } from "../../worktree/secrets.ts";
 import type { Edit } from "../edit.ts";

@@ -10,14 +10,14 @@ import { listedSizes } from "./s3_listing.ts";
 import { PART_BYTES, uploadInParts } from "./s3_multipart.ts";
 import { writeToS3 } from "./s3_request.ts";
 import {
+  type Backend,
   bytesOf,
   type Reader,
   type Seen,
   type Sizes,
   type SmallFile,
-  type Store,
   type Upload,
-} from "./store.ts";
+} from "./backend.ts";
 
 /** This keeps an upload within its memory limit. */
 const PARTS_IN_MEMORY = 3;
@@ -26,7 +26,7 @@ const SMALL_BYTES = 1024 * 1024;
 const RESTARTS = 3;
 
 /** A bucket on AWS, or on a store that speaks its protocol. */
-export class S3Store implements Store {
+export class S3Backend implements Backend {
   readonly #memory = new Slots(PARTS_IN_MEMORY);
 
   constructor(readonly url: URL, private readonly network: Network) {}

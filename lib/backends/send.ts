@@ -6,7 +6,7 @@ import { counted, printable, quote } from "../base/text.ts";
 import { OpenFile, statIfAny } from "../disk/open_file.ts";
 import { SourceError } from "../net/transport.ts";
 import { type ByteStream, checkedBy, observe } from "../streams/bytes.ts";
-import { IMMUTABLE, type Store, type Upload } from "./store.ts";
+import { type Backend, IMMUTABLE, type Upload } from "./backend.ts";
 
 /** A file that belongs in a store under a name that its content decides. */
 export interface Parcel {
@@ -20,7 +20,7 @@ export interface Parcel {
 }
 
 export async function missingFrom<P extends Pick<Parcel, "name" | "checkExisting">>(
-  store: Store,
+  store: Backend,
   parcels: readonly P[],
   jobs: number,
 ): Promise<P[]> {
@@ -41,7 +41,7 @@ interface Listeners<P> {
 
 /** A file that cannot be read does not stop the rest, but a store that fails does. */
 export async function sendAll<P extends Parcel>(
-  store: Store,
+  store: Backend,
   parcels: readonly P[],
   jobs: number,
   reporter: Reporter,

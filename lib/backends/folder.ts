@@ -11,17 +11,17 @@ import { StagedFile } from "../disk/staging.ts";
 import { sweepOnce } from "../disk/temporaries.ts";
 import { destinationOf, writing } from "../disk/write.ts";
 import {
+  type Backend,
   isSameContent,
   type Reader,
   readSmall,
   type Seen,
   type SmallFile,
-  type Store,
   type Upload,
-} from "./store.ts";
+} from "./backend.ts";
 
 /** A folder on this machine, a share or a stick. */
-export class FolderStore implements Store {
+export class FolderBackend implements Backend {
   readonly #root: string;
 
   constructor(readonly url: URL, private readonly reporter: Reporter) {

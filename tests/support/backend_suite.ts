@@ -5,14 +5,14 @@ import { silentReporter } from "../../lib/base/reporter.ts";
 import { configFromEnv } from "../../lib/config.ts";
 import { parseLocation } from "../../lib/net/location.ts";
 import { connect } from "../../lib/project/connect.ts";
-import { openStore } from "../../lib/stores/open.ts";
-import { readSmall, type SmallFile, type Upload } from "../../lib/stores/store.ts";
+import { openBackend } from "../../lib/backends/open.ts";
+import { readSmall, type SmallFile, type Upload } from "../../lib/backends/backend.ts";
 import { type ByteStream, checkedBy, sink } from "../../lib/streams/bytes.ts";
 import { noise } from "./blobs.ts";
 
 const config = configFromEnv();
 const { services } = connect(config, silentReporter);
-const store = await openStore(parseLocation(process.argv[2], "the store"), services);
+const store = await openBackend(parseLocation(process.argv[2], "the store"), services);
 const labels = { contentType: "text/plain", cacheControl: "no-cache" };
 
 function uploadOf(bytes: Buffer, isDamaged = false): Upload {

@@ -8,7 +8,7 @@ import type { Network } from "../net/network.ts";
 import { SourceError } from "../net/transport.ts";
 import { collect } from "../streams/bytes.ts";
 import { withQuery } from "./s3_request.ts";
-import type { Sizes } from "./store.ts";
+import type { Sizes } from "./backend.ts";
 
 /** Fewer names are asked for one by one. */
 const FEWEST_NAMES = 50;

@@ -3,7 +3,7 @@ import { download } from "../net/download.ts";
 import type { Network } from "../net/network.ts";
 import { type Channel, SourcesFailedError, trySources } from "../net/sources.ts";
 import { discard, type Reply, type Request, SourceError } from "../net/transport.ts";
-import type { Labels, Reader, Seen } from "./store.ts";
+import type { Labels, Reader, Seen } from "./backend.ts";
 
 /** Runs `work` against one URL, and fails with the last `SourceError` once its attempts are spent. */
 export async function persist<T>(

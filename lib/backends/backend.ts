@@ -2,7 +2,7 @@
 import { type ByteStream, collect } from "../streams/bytes.ts";
 
 /** Names are paths with "/", below the store's root. */
-export interface Store {
+export interface Backend {
   readonly url: URL;
   /** Undefined if there is no such file. The size is missing where the host does not tell it. */
   stat(name: string): Promise<{ size?: number } | undefined>;
@@ -49,7 +49,7 @@ export const REVALIDATE = "no-cache";
 /** That of an index, which is the largest file that is ever replaced. */
 const SMALL_FILE_LIMIT = 500 * 1024 * 1024;
 
-export function readSmall(store: Store, name: string): Promise<Seen | undefined> {
+export function readSmall(store: Backend, name: string): Promise<Seen | undefined> {
   return store.read(name, async (body, etag) => ({
     bytes: await collect(body, SMALL_FILE_LIMIT),
     etag,

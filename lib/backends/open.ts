@@ -4,32 +4,34 @@ import { HUGGING_FACE } from "../net/hugging_face.ts";
 import { overlap, showUrl } from "../net/location.ts";
 import type { Network } from "../net/network.ts";
 import type { StoreSettings } from "../net/s3/access.ts";
-import type { Store } from "./store.ts";
+import type { Backend } from "./backend.ts";
 
-export interface StoreContext {
+export interface BackendContext {
   /** A folder never asks for it. */
   network(): Promise<Network>;
   reporter: Reporter;
 }
 
 /** For writing. */
-export async function openStore(url: URL, context: StoreContext): Promise<Store> {
+export async function openBackend(url: URL, context: BackendContext): Promise<Backend> {
   if (url.protocol === "s3:") refuseDiversion(url, (await context.network()).stores ?? []);
-  return await openStoreToRead(url, context);
+  return await openBackendToRead(url, context);
 }
 
-export async function openStoreToRead(
+export async function openBackendToRead(
   url: URL,
-  { network, reporter }: StoreContext,
-): Promise<Store> {
-  if (url.protocol === "file:") return new (await import("./folder.ts")).FolderStore(url, reporter);
-  if (url.protocol === "s3:") return new (await import("./s3.ts")).S3Store(url, await network());
+  { network, reporter }: BackendContext,
+): Promise<Backend> {
+  if (url.protocol === "file:") {
+    return new (await import("./folder.ts")).FolderBackend(url, reporter);
+  }
+  if (url.protocol === "s3:") return new (await import("./s3.ts")).S3Backend(url, await network());
   if (url.origin === HUGGING_FACE) {
     throw new UsageError(
       'Hugging Face takes no PUT: write to a folder, and send that with "hf upload"',
     );
   }
-  return new (await import("./http.ts")).HttpStore(url, await network());
+  return new (await import("./http.ts")).HttpBackend(url, await network());
 }
 
 /**

@@ -9,7 +9,7 @@ import { ByteReader } from "../streams/byte_reader.ts";
 import { free } from "../streams/bytes.ts";
 import { conditionOn, labelHeaders } from "./remote.ts";
 import { withQuery, writeToS3 } from "./s3_request.ts";
-import type { Upload } from "./store.ts";
+import type { Upload } from "./backend.ts";
 
 export const PART_BYTES = 8 * 1024 * 1024;
 const MOST_PARTS = 10_000;

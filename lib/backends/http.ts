@@ -23,6 +23,7 @@ import {
   readRemote,
 } from "./remote.ts";
 import {
+  type Backend,
   bytesOf,
   isSameContent,
   type Labels,
@@ -30,9 +31,8 @@ import {
   readSmall,
   type Seen,
   type SmallFile,
-  type Store,
   type Upload,
-} from "./store.ts";
+} from "./backend.ts";
 
 /** Up to this size a body is checked in memory, and sent in one piece. */
 const SMALL_BYTES = 1024 * 1024;
@@ -44,7 +44,7 @@ const LOCK_REQUEST = '<?xml version="1.0"?><lockinfo xmlns="DAV:">' +
 /** How a server says that it lacks a method, or keeps it from this user. */
 const NOT_OFFERED = [400, 403, 405, 501];
 
-export class HttpStore implements Store {
+export class HttpBackend implements Backend {
   readonly #folders = new Map<string, Promise<void>>();
   #canMove = true;
 
