@@ -1,7 +1,7 @@
 import { isAbsolute, relative } from "node:path";
 import { ContaError } from "../base/errors.ts";
 import { counted, firstFew, printable } from "../base/text.ts";
-import type { Difference } from "../project/sync.ts";
+import type { Difference } from "../project/sync_list.ts";
 import type { Invocation } from "./command.ts";
 
 /** The patterns of `--only`, which start from `folder`. */
@@ -12,7 +12,7 @@ export async function onlyOption(
 ): Promise<string[]> {
   if (values("only").length === 0) return [];
   const texts = values("only").map((text) => isAbsolute(text) ? relative(".", text) : text);
-  return (await import("../project/selection.ts")).selectionOf(texts, folder, names);
+  return (await import("../project/pins/selection.ts")).selectionOf(texts, folder, names);
 }
 
 export function failOnDifferences(differences: readonly Difference[]): void {

@@ -14,11 +14,11 @@ import { refuseLfsPointer } from "../worktree/lfs_pointer.ts";
 import { rawName } from "../worktree/raw_names.ts";
 import { type AddOptions, type Changes, planAdd } from "./adding/plan.ts";
 import type { Edit } from "./edit.ts";
-import { gitWithInput } from "./git.ts";
-import { withoutIgnored } from "./gitignore.ts";
-import { warnOfCollisions, warnOfWindowsNames } from "./names.ts";
-import type { Candidate } from "./search.ts";
-import type { Finding, Workspace } from "./survey.ts";
+import { gitWithInput } from "./git/run.ts";
+import { withoutIgnored } from "./git/gitignore.ts";
+import { warnOfCollisions, warnOfWindowsNames } from "./pins/names.ts";
+import type { Candidate } from "./files/search.ts";
+import type { Finding, Workspace } from "./files/survey.ts";
 
 export async function add(
   edit: Edit,

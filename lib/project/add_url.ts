@@ -8,10 +8,10 @@ import { WouldLoseWorkError } from "../worktree/errors.ts";
 import type { Connection } from "./connect.ts";
 import type { Edit } from "./edit.ts";
 import { LIST_FILE } from "./find.ts";
-import { trackedFiles } from "./git.ts";
-import { refuseNested } from "./nested.ts";
-import { projectOutputs } from "./outputs.ts";
-import { isPinUrl } from "./pin_document.ts";
+import { trackedFiles } from "./git/run.ts";
+import { refuseNested } from "./files/nested.ts";
+import { projectOutputs } from "./files/outputs.ts";
+import { isPinUrl } from "./pins/document.ts";
 
 /** `conta add URL -o PATH`: downloads a third party's file, and pins it with its source. */
 export async function addUrl(

@@ -3,19 +3,19 @@ import { quote } from "../base/text.ts";
 import type { Services } from "../cache/services.ts";
 import { replaceFiles } from "../disk/replace.ts";
 import type { CachedObject } from "../formats/objects/cached.ts";
-import { noteMounts } from "./absent.ts";
+import { noteMounts } from "./files/absent.ts";
 import { lockCopy, type LockedCopy } from "./clone/open.ts";
 import { noteOwn } from "./clone/record.ts";
 import type { WorkingCopy } from "./clone/working_copy.ts";
 import { LIST_FILE, SETTINGS_FILE } from "./find.ts";
-import { GITIGNORE, withIgnored, withLines } from "./gitignore.ts";
-import { foldersAbove, within } from "./names.ts";
-import { ownFileChange, readOwnFile } from "./own_files.ts";
-import type { PinDocument } from "./pin_document.ts";
+import { GITIGNORE, withIgnored, withLines } from "./git/gitignore.ts";
+import { foldersAbove, within } from "./pins/names.ts";
+import { ownFileChange, readOwnFile } from "./pins/own_files.ts";
+import type { PinDocument } from "./pins/document.ts";
 import type { Project } from "./project.ts";
-import { matcherFor } from "./selection.ts";
-import { withList } from "./settings_edit.ts";
-import type { Workspace } from "./survey.ts";
+import { matcherFor } from "./pins/selection.ts";
+import { withList } from "./pins/settings_edit.ts";
+import type { Workspace } from "./files/survey.ts";
 
 /** A locked project, and the changes to its files that are not saved yet. */
 export class Edit implements Workspace, Disposable {

@@ -10,11 +10,11 @@ import { type Places, placesOf } from "./clone/places.ts";
 import { hasRecord, readConsent } from "./clone/record.ts";
 import { trustIn } from "./clone/trust.ts";
 import { LIST_FILE, SETTINGS_FILE } from "./find.ts";
-import { foldersAbove, projectNameProblem, within } from "./names.ts";
-import { readOwnFile } from "./own_files.ts";
-import { PinDocument, type ProjectPin } from "./pin_document.ts";
-import { parseSettings, type ProjectSettings, type ProjectStore } from "./settings.ts";
-import { NEW_SETTINGS } from "./settings_edit.ts";
+import { foldersAbove, projectNameProblem, within } from "./pins/names.ts";
+import { readOwnFile } from "./pins/own_files.ts";
+import { PinDocument, type ProjectPin } from "./pins/document.ts";
+import { parseSettings, type ProjectSettings, type ProjectStore } from "./pins/settings.ts";
+import { NEW_SETTINGS } from "./pins/settings_edit.ts";
 
 /** A folder with a conta.toml, and the pin list beside it. */
 export class Project {

@@ -21,11 +21,11 @@ import { surveyFolder } from "../worktree/survey.ts";
 import { lockCopy } from "./clone/open.ts";
 import { STATE_FILE } from "./clone/working_copy.ts";
 import type { Connection } from "./connect.ts";
-import { acceptedHomeStore, hideFromGit } from "./home_store.ts";
+import { acceptedHomeStore, hideFromGit } from "./pushing/home_store.ts";
 import { PinFailures } from "./failures.ts";
-import { projectNameProblem } from "./names.ts";
+import { projectNameProblem } from "./pins/names.ts";
 import type { Project } from "./project.ts";
-import { notAddedHere, type PinsByHash } from "./push_plan.ts";
+import { notAddedHere, type PinsByHash } from "./pushing/plan.ts";
 
 export interface Pushed {
   store: URL;

@@ -3,10 +3,10 @@ import { compareCodePoints, quote } from "../base/text.ts";
 import { namesIn } from "../disk/open_file.ts";
 import { prepare } from "./clone/places.ts";
 import { SeenRules } from "./clone/seen_rules.ts";
-import { within } from "./names.ts";
-import { hiddenIgnoreFiles, lookAtRules } from "./rule_files.ts";
-import { Search } from "./search.ts";
-import { type State, survey, type Workspace } from "./survey.ts";
+import { within } from "./pins/names.ts";
+import { hiddenIgnoreFiles, lookAtRules } from "./files/rule_files.ts";
+import { Search } from "./files/search.ts";
+import { type State, survey, type Workspace } from "./files/survey.ts";
 
 export interface Status {
   modified: string[];

@@ -5,7 +5,7 @@ import { formatEnvelope } from "../../lib/formats/objects/envelope.ts";
 import { hashOfFile } from "../../lib/formats/objects/hash.ts";
 import { writeTar } from "../../lib/formats/objects/tar.ts";
 import { digestFile, digestTree } from "../../lib/formats/objects/tree.ts";
-import { formatPinLine } from "../../lib/project/pin_line.ts";
+import { formatPinLine } from "../../lib/project/pins/line.ts";
 import { collect } from "../../lib/streams/bytes.ts";
 import { blob, sha256 } from "../support/blobs.ts";
 import { Clone } from "../support/projects.ts";

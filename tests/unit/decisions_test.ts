@@ -2,16 +2,16 @@
 import assert from "node:assert/strict";
 import * as fc from "fast-check";
 import { otherMeaningOf } from "../../lib/net/destination.ts";
-import { absentAmong } from "../../lib/project/absent.ts";
+import { absentAmong } from "../../lib/project/files/absent.ts";
 import { amongSources, isNote, verdictOn } from "../../lib/project/adding/verdict.ts";
 import { formatRecord, parseRecord } from "../../lib/project/clone/record.ts";
 import { formatSeen, nextSeen, parseSeen } from "../../lib/project/clone/seen_rules.ts";
 import { storeKey, trustIn } from "../../lib/project/clone/trust.ts";
-import { GitRules } from "../../lib/project/git_rules.ts";
-import { baseOf, patternFrom, patternProblem, sampleOf } from "../../lib/project/patterns.ts";
-import { matcherFor } from "../../lib/project/selection.ts";
-import { parseSettings } from "../../lib/project/settings.ts";
-import { withList } from "../../lib/project/settings_edit.ts";
+import { GitRules } from "../../lib/project/git/rules.ts";
+import { baseOf, patternFrom, patternProblem, sampleOf } from "../../lib/project/pins/patterns.ts";
+import { matcherFor } from "../../lib/project/pins/selection.ts";
+import { parseSettings } from "../../lib/project/pins/settings.ts";
+import { withList } from "../../lib/project/pins/settings_edit.ts";
 import { anyText, hex, holds, mutated } from "../support/properties.ts";
 import { test, World } from "../support/world.ts";
 

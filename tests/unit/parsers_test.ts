@@ -18,8 +18,8 @@ import { authorizationFor, parseTokens, readTokens } from "../../lib/net/credent
 import { requestedWaitMs } from "../../lib/net/diagnosis.ts";
 import { contentRange, rangeHeader } from "../../lib/net/headers.ts";
 import { bypassesProxy } from "../../lib/net/proxy.ts";
-import { formatPinLine } from "../../lib/project/pin_line.ts";
-import { parsePins, withPins } from "../../lib/project/pin_list.ts";
+import { formatPinLine } from "../../lib/project/pins/line.ts";
+import { parsePins, withPins } from "../../lib/project/pins/list.ts";
 import { anyText, covers, hex, holds, mutated, verdictOf } from "../support/properties.ts";
 import { CONFORMANCE, PROJECT, test } from "../support/world.ts";
 

@@ -7,7 +7,7 @@ import type { Invocation } from "../command.ts";
 import { requireProject } from "../project_access.ts";
 
 export async function install(call: Invocation): Promise<void> {
-  const { installHooks } = await import("../../project/hooks/install.ts");
+  const { installHooks } = await import("../../project/git/hooks/install.ts");
   const folder = await installHooks((await requireProject(call)).root);
   call.reporter.note(
     `git now syncs after a checkout, merge or rebase, and uploads before a push (${
@@ -17,7 +17,7 @@ export async function install(call: Invocation): Promise<void> {
 }
 
 export async function remove(call: Invocation): Promise<void> {
-  const { removeHooks } = await import("../../project/hooks/install.ts");
+  const { removeHooks } = await import("../../project/git/hooks/install.ts");
   await removeHooks((await call.project())?.root ?? process.cwd());
   call.reporter.note("removed conta from git's hooks and merge drivers");
 }
@@ -26,7 +26,7 @@ export async function remove(call: Invocation): Promise<void> {
 export async function run(call: Invocation): Promise<void> {
   const [hook, prefix, ...args] = call.operands;
   if (hook === "merge-list" || hook === "merge-settings") {
-    const drivers = await import("../../project/hooks/merge_driver.ts");
+    const drivers = await import("../../project/git/hooks/merge_driver.ts");
     return (hook === "merge-list" ? drivers.driveListMerge : drivers.driveSettingsMerge)(args);
   }
   // A commit can put a link where the project's folder was.
@@ -36,12 +36,12 @@ export async function run(call: Invocation): Promise<void> {
     );
   }
   if (hook === "pre-push") return await prePush(call, prefix, args[0]);
-  const { afterUpdate } = await import("../../project/hooks/after_update.ts");
+  const { afterUpdate } = await import("../../project/git/hooks/after_update.ts");
   await afterUpdate(hook, resolve(prefix), args, call.connect);
 }
 
 async function prePush(call: Invocation, prefix: string, remote: string): Promise<void> {
-  const { beforePush } = await import("../../project/hooks/before_push.ts");
+  const { beforePush } = await import("../../project/git/hooks/before_push.ts");
   const { describePush } = await import("../../project/push.ts");
   for (const pushed of await beforePush(prefix, remote, readFileSync(0, "utf8"), call.connect)) {
     if (pushed.files > 0) call.reporter.note(describePush(pushed));

@@ -1,6 +1,6 @@
 import { counted } from "../../base/text.ts";
 import { Edit } from "../../project/edit.ts";
-import { importLfs } from "../../project/import/lfs.ts";
+import { importLfs } from "../../project/git/lfs.ts";
 import { importPooch } from "../../project/import/pooch.ts";
 import type { Invocation } from "../command.ts";
 import { projectOrNew } from "../project_access.ts";

@@ -2,7 +2,7 @@ import { UsageError } from "../../base/errors.ts";
 import { compareCodePoints, printable } from "../../base/text.ts";
 import { formatReference } from "../../client/reference.ts";
 import { native } from "../../platform/native.ts";
-import { formatPinLine } from "../../project/pin_line.ts";
+import { formatPinLine } from "../../project/pins/line.ts";
 import { sha256Hex } from "../../streams/digests.ts";
 import type { Invocation } from "../command.ts";
 import { requireProject } from "../project_access.ts";

@@ -6,7 +6,7 @@ import {
   pinsByHash,
   pinsOfBranch,
   pinsOfHistory,
-} from "../../project/push_plan.ts";
+} from "../../project/pushing/plan.ts";
 import type { Invocation } from "../command.ts";
 import { requireProject } from "../project_access.ts";
 

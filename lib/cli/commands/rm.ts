@@ -1,8 +1,8 @@
 import { counted, quote } from "../../base/text.ts";
 import { Edit } from "../../project/edit.ts";
-import { within } from "../../project/names.ts";
-import { removePins } from "../../project/remove.ts";
-import { matcherFor } from "../../project/selection.ts";
+import { within } from "../../project/pins/names.ts";
+import { removePins } from "../../project/rm.ts";
+import { matcherFor } from "../../project/pins/selection.ts";
 import { IGNORE_FILE } from "../../worktree/ignored.ts";
 import type { Invocation } from "../command.ts";
 import { requireProject } from "../project_access.ts";

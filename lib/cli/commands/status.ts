@@ -24,7 +24,7 @@ export async function status(call: Invocation): Promise<void> {
   const list = project.readList();
 
   async function askStore(hashes: readonly string[]): Promise<Set<string>> {
-    const { homeStore } = await import("../../project/home_store.ts");
+    const { homeStore } = await import("../../project/pushing/home_store.ts");
     const { lackedBy } = await import("../../project/push.ts");
     return await lackedBy(
       await openBackendToRead(await homeStore(connection), services),

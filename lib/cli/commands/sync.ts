@@ -3,7 +3,7 @@ import { UsageError } from "../../base/errors.ts";
 import { printable } from "../../base/text.ts";
 import { statIfAny } from "../../disk/open_file.ts";
 import { relativeName } from "../../disk/paths.ts";
-import { applyPins, noteApplied, planSync, type Step } from "../../project/apply.ts";
+import { applyPins, noteApplied, planSync, type Step } from "../../project/sync.ts";
 import { lockCopy, readCopy } from "../../project/clone/open.ts";
 import { LIST_FILE } from "../../project/find.ts";
 import type { Project } from "../../project/project.ts";

@@ -5,11 +5,11 @@ import { counted, firstFew, printable, quote, shellWord } from "../../base/text.
 import { isInside, relativeName } from "../../disk/paths.ts";
 import { IGNORE_FILE } from "../../worktree/ignored.ts";
 import { SETTINGS_FILE } from "../find.ts";
-import { foldersAbove, isAtOrBelow, within } from "../names.ts";
-import { matcherFor } from "../selection.ts";
-import type { Candidate, Search } from "../search.ts";
-import type { State, Workspace } from "../survey.ts";
-import { remadeSinceClone } from "../watched.ts";
+import { foldersAbove, isAtOrBelow, within } from "../pins/names.ts";
+import { matcherFor } from "../pins/selection.ts";
+import type { Candidate, Search } from "../files/search.ts";
+import type { State, Workspace } from "../files/survey.ts";
+import { remadeSinceClone } from "../files/watched.ts";
 import type { Claims } from "./claims.ts";
 import type { Targets } from "./targets.ts";
 import { type Verdict, verdictOn } from "./verdict.ts";

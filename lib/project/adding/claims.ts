@@ -1,10 +1,10 @@
 // Which folder or pattern makes a file conta's, in one run of `add`.
 import { lstatIfAny } from "../../disk/open_file.ts";
-import { samplesOfFolder } from "../git_rules.ts";
-import { foldersAbove, within } from "../names.ts";
-import { sampleOf } from "../patterns.ts";
-import { matcherFor } from "../selection.ts";
-import type { Workspace } from "../survey.ts";
+import { samplesOfFolder } from "../git/rules.ts";
+import { foldersAbove, within } from "../pins/names.ts";
+import { sampleOf } from "../pins/patterns.ts";
+import { matcherFor } from "../pins/selection.ts";
+import type { Workspace } from "../files/survey.ts";
 import type { Targets } from "./targets.ts";
 import { amongSources, type Facts, isNote } from "./verdict.ts";
 

@@ -4,10 +4,10 @@ import { firstFew, printable, shellWord } from "../../base/text.ts";
 import { isExecutable, namesIn, OpenFile } from "../../disk/open_file.ts";
 import { relativeName } from "../../disk/paths.ts";
 import { hashOfFile } from "../../formats/objects/hash.ts";
-import { absentFolders } from "../absent.ts";
-import { foldersAbove } from "../names.ts";
-import type { Candidate } from "../search.ts";
-import type { Finding, Workspace } from "../survey.ts";
+import { absentFolders } from "../files/absent.ts";
+import { foldersAbove } from "../pins/names.ts";
+import type { Candidate } from "../files/search.ts";
+import type { Finding, Workspace } from "../files/survey.ts";
 
 export async function refuseEmptied(
   workspace: Workspace,

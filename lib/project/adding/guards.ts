@@ -10,11 +10,11 @@ import { reservedProblem } from "../../worktree/names.ts";
 import { quoteRaw, rawBytes } from "../../worktree/raw_names.ts";
 import { SecretGuard } from "../../worktree/secrets.ts";
 import { walk } from "../../worktree/walk.ts";
-import { type Rule, samplesOfFolder } from "../git_rules.ts";
-import { projectNameProblem } from "../names.ts";
+import { type Rule, samplesOfFolder } from "../git/rules.ts";
+import { projectNameProblem } from "../pins/names.ts";
 import type { Project } from "../project.ts";
-import type { Candidate, Search } from "../search.ts";
-import type { Workspace } from "../survey.ts";
+import type { Candidate, Search } from "../files/search.ts";
+import type { Workspace } from "../files/survey.ts";
 import type { Claims } from "./claims.ts";
 import type { Targets } from "./targets.ts";
 

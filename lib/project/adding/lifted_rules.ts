@@ -4,9 +4,9 @@ import { ContaError } from "../../base/errors.ts";
 import { firstFew, printable, quote } from "../../base/text.ts";
 import { IGNORE_FILE } from "../../worktree/ignored.ts";
 import type { Seen, SeenRules } from "../clone/seen_rules.ts";
-import { RuleFile } from "../git_rules.ts";
-import { foldersAbove } from "../names.ts";
-import type { Candidate } from "../search.ts";
+import { RuleFile } from "../git/rules.ts";
+import { foldersAbove } from "../pins/names.ts";
+import type { Candidate } from "../files/search.ts";
 
 interface Context {
   seen: SeenRules;

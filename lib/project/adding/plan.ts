@@ -1,12 +1,12 @@
 // What `add` will do. Planning changes no file of the project, so it is also the dry run.
 import type { SeenRules } from "../clone/seen_rules.ts";
-import { within } from "../names.ts";
-import { hiddenIgnoreFiles, lookAtRules } from "../rule_files.ts";
-import { type Candidate, Search } from "../search.ts";
-import { matcherFor } from "../selection.ts";
-import { parseFolder } from "../settings.ts";
-import { type Finding, remember, survey, type Workspace } from "../survey.ts";
-import { takeStock } from "../take_stock.ts";
+import { within } from "../pins/names.ts";
+import { hiddenIgnoreFiles, lookAtRules } from "../files/rule_files.ts";
+import { type Candidate, Search } from "../files/search.ts";
+import { matcherFor } from "../pins/selection.ts";
+import { parseFolder } from "../pins/settings.ts";
+import { type Finding, remember, survey, type Workspace } from "../files/survey.ts";
+import { takeStock } from "../files/take_stock.ts";
 import { choose } from "./choose.ts";
 import { Claims } from "./claims.ts";
 import { refuseEmptied } from "./emptied.ts";

@@ -3,10 +3,10 @@ import { ContaError } from "../../base/errors.ts";
 import { firstFew, printable, quote } from "../../base/text.ts";
 import { lstatIfAny } from "../../disk/open_file.ts";
 import { IGNORE_FILE } from "../../worktree/ignored.ts";
-import { foldersAbove, within } from "../names.ts";
-import type { Search } from "../search.ts";
-import { matcherFor } from "../selection.ts";
-import type { Workspace } from "../survey.ts";
+import { foldersAbove, within } from "../pins/names.ts";
+import type { Search } from "../files/search.ts";
+import { matcherFor } from "../pins/selection.ts";
+import type { Workspace } from "../files/survey.ts";
 import type { Targets } from "./targets.ts";
 
 /** A mistyped path with a "[" in it must not become a pattern for good. */

@@ -5,14 +5,14 @@ import { quote } from "../../base/text.ts";
 import { relativeName, withSlashes } from "../../disk/paths.ts";
 import { IGNORE_FILE } from "../../worktree/ignored.ts";
 import { LIST_FILE, SETTINGS_FILE } from "../find.ts";
-import { GITIGNORE } from "../gitignore.ts";
-import { foldersAbove, isAtOrBelow } from "../names.ts";
-import { refuseNested } from "../nested.ts";
-import { isGlob, patternFrom } from "../patterns.ts";
+import { GITIGNORE } from "../git/gitignore.ts";
+import { foldersAbove, isAtOrBelow } from "../pins/names.ts";
+import { refuseNested } from "../files/nested.ts";
+import { isGlob, patternFrom } from "../pins/patterns.ts";
 import type { Project } from "../project.ts";
-import { matcherFor } from "../selection.ts";
-import { parsePattern } from "../settings.ts";
-import { TreeView, type Workspace } from "../survey.ts";
+import { matcherFor } from "../pins/selection.ts";
+import { parsePattern } from "../pins/settings.ts";
+import { TreeView, type Workspace } from "../files/survey.ts";
 
 export interface Targets {
   /** With no operand, or with the project's root. */

@@ -1,6 +1,6 @@
 // Whether `add` takes a file that it has found.
-import { foldersAbove } from "../names.ts";
-import type { State } from "../survey.ts";
+import { foldersAbove } from "../pins/names.ts";
+import type { State } from "../files/survey.ts";
 
 export interface Facts {
   /** Undefined for a file that is neither pinned nor held. */

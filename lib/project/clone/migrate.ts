@@ -2,10 +2,10 @@
 import { join } from "node:path";
 import type { Services } from "../../cache/services.ts";
 import { lstatIfAny } from "../../disk/open_file.ts";
-import { foldersAbove } from "../names.ts";
-import { PinDocument } from "../pin_document.ts";
+import { foldersAbove } from "../pins/names.ts";
+import { PinDocument } from "../pins/document.ts";
 import type { Project } from "../project.ts";
-import { survey } from "../survey.ts";
+import { survey } from "../files/survey.ts";
 import { oldFolderIn, recordInTree, removeOldFolder } from "./old_folder.ts";
 import { changeRecord, consentIn } from "./record.ts";
 import { STATE_FILE, WorkingCopy } from "./working_copy.ts";

@@ -9,7 +9,7 @@ import { relativeName } from "../../disk/paths.ts";
 import { readTextIfAny } from "../../disk/read.ts";
 import { destinationOf, writing } from "../../disk/write.ts";
 import { findGitTop } from "../find.ts";
-import { GITIGNORE } from "../gitignore.ts";
+import { GITIGNORE } from "../git/gitignore.ts";
 
 /** In the project's root, where there is no git or its folder cannot be written. */
 export const STATE_FOLDER = ".conta";

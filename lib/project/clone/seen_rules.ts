@@ -7,10 +7,10 @@ import { lstatIfAny } from "../../disk/open_file.ts";
 import { readBytesIfAny, requireOwnFile } from "../../disk/read.ts";
 import { writeStampFile } from "../../disk/stamps.ts";
 import { IGNORE_FILE } from "../../worktree/ignored.ts";
-import { gitIfAny, gitNames, isInGit } from "../git.ts";
-import { readRules, ruleLines } from "../git_rules.ts";
-import { GITIGNORE } from "../gitignore.ts";
-import { foldersAbove } from "../names.ts";
+import { gitIfAny, gitNames, isInGit } from "../git/run.ts";
+import { readRules, ruleLines } from "../git/rules.ts";
+import { GITIGNORE } from "../git/gitignore.ts";
+import { foldersAbove } from "../pins/names.ts";
 import { type Places, prepare, RECORD_LIMIT } from "./places.ts";
 
 export const RULES_FILE = "rules.json";

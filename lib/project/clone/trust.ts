@@ -5,7 +5,7 @@ import { relativeName, withoutLinks } from "../../disk/paths.ts";
 import { isUrl, urlBelow } from "../../net/location.ts";
 import type { Trust } from "../../net/s3/access.ts";
 import { escapeProblem } from "../../worktree/names.ts";
-import type { ProjectStore } from "../settings.ts";
+import type { ProjectStore } from "../pins/settings.ts";
 import type { Consent } from "./record.ts";
 
 export function trustIn({ firstUsed, trusted }: Consent, store: ProjectStore, top: string): Trust {

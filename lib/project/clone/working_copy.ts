@@ -4,7 +4,7 @@ import { isHex, isRecord, listOf, parseJsonIfValid, stringsIn } from "../../base
 import { isExecutable, statIfAny } from "../../disk/open_file.ts";
 import { readBytesIfAny, requireOwnFile } from "../../disk/read.ts";
 import { isWindows } from "../../platform/mod.ts";
-import { projectNameProblem } from "../names.ts";
+import { projectNameProblem } from "../pins/names.ts";
 import { type Places, RECORD_LIMIT } from "./places.ts";
 import { ProjectStamps } from "./stamps.ts";
 

@@ -1,9 +1,9 @@
 import { lstatIfAny } from "../../disk/open_file.ts";
 import { textOf } from "../../worktree/raw_names.ts";
 import { walk } from "../../worktree/walk.ts";
-import { trackedFiles } from "../git.ts";
-import { foldersAbove } from "../names.ts";
-import type { Workspace } from "../survey.ts";
+import { trackedFiles } from "../git/run.ts";
+import { foldersAbove } from "../pins/names.ts";
+import type { Workspace } from "../files/survey.ts";
 
 /**
  * The outermost folders that hold imported files and nothing else, on disk or in git. Each takes one

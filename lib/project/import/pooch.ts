@@ -14,10 +14,10 @@ import { observe } from "../../streams/bytes.ts";
 import { requirePublicUrl } from "../add_url.ts";
 import type { Connection } from "../connect.ts";
 import type { Edit } from "../edit.ts";
-import { trackedFiles } from "../git.ts";
-import { pinNameProblem } from "../names.ts";
-import { refuseNested } from "../nested.ts";
-import { AFTER_LINE_END, NOTHING_WRITTEN } from "../pin_text.ts";
+import { trackedFiles } from "../git/run.ts";
+import { pinNameProblem } from "../pins/names.ts";
+import { refuseNested } from "../files/nested.ts";
+import { AFTER_LINE_END, NOTHING_WRITTEN } from "../pins/text.ts";
 import { foldersOfTheirOwn } from "./grouping.ts";
 
 export interface RegistryEntry {

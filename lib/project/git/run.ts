@@ -1,0 +1,145 @@
+// What a project asks of git. It works without git too.
+import { resolve } from "node:path";
+import { causeOf, ContaError, ignoring } from "../../base/errors.ts";
+import { requireSize } from "../../disk/read.ts";
+import { findGitTop } from "../find.ts";
+import { canonicalName } from "../pins/names.ts";
+import { LIMITS, type OwnFile } from "../pins/own_files.ts";
+import { isPinUrl, type ProjectPin, URL_LINE } from "../pins/document.ts";
+import { parsePinLine } from "../pins/line.ts";
+
+/** Loaded on demand, since most runs of `status` never call git. */
+function childProcess(): typeof import("node:child_process") {
+  return process.getBuiltinModule("node:child_process");
+}
+
+/** A hook inherits these from whatever ran git, and they change what conta's own arguments mean. */
+const PATHSPEC_MODES = ["LITERAL", "GLOB", "NOGLOB", "ICASE"].map((mode) =>
+  `GIT_${mode}_PATHSPECS`
+);
+
+function optionsFor(folder: string): { cwd: string; env: typeof process.env; maxBuffer: number } {
+  // In a linked worktree a hook is given GIT_DIR alone, which makes any folder the top of the tree.
+  // Leaving it out of `env` is not enough: Deno's `spawnSync` adds this process's variables.
+  if (!process.env.GIT_WORK_TREE) delete process.env.GIT_DIR;
+  for (const name of PATHSPEC_MODES) delete process.env[name];
+  return { cwd: folder, env: process.env, maxBuffer: Infinity };
+}
+
+/**
+ * A commit can make a project's folder look like a bare repository, whose config git would obey.
+ * "." is where git itself has started a hook, which may really be one.
+ */
+function guarded(folder: string, args: readonly string[]): string[] {
+  return [...folder === "." ? [] : ["-c", "safe.bareRepository=explicit"], ...args];
+}
+
+function failureOf(args: readonly string[], stderr: string): GitError {
+  return new GitError(`git ${args[0]} failed: ${stderr.trim()}`);
+}
+
+export function git(folder: string, args: readonly string[]): Buffer {
+  const { status, stdout, stderr, error } = childProcess().spawnSync(
+    "git",
+    guarded(folder, args),
+    optionsFor(folder),
+  );
+  if (error) throw new ContaError(`this needs git, which did not start: ${causeOf(error)}`);
+  if (status === 0) return stdout;
+  throw failureOf(args, stderr.toString());
+}
+
+/** Deno's `spawnSync` writes all the input before it reads, and so hangs once both pipes are full. */
+export function gitWithInput(
+  folder: string,
+  args: readonly string[],
+  input: string,
+): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const options = { ...optionsFor(folder), encoding: "buffer" } as const;
+    const { stdin } = childProcess().execFile(
+      "git",
+      guarded(folder, args),
+      options,
+      (error, stdout, stderr) => {
+        if (error) reject(failureOf(args, stderr.toString() || causeOf(error)));
+        else resolve(stdout);
+      },
+    );
+    // If git stops reading, its exit status tells why.
+    stdin?.on("error", () => {}).end(input);
+  });
+}
+
+export class GitError extends ContaError {}
+
+/** The output without its line end, or undefined if git says no. */
+export function gitIfAny(folder: string, ...args: string[]): string | undefined {
+  return ignoring(GitError, () => git(folder, args).toString().replace(/\n$/, ""));
+}
+
+/** Where git keeps `name`. It knows about linked worktrees and `core.hooksPath`. */
+export function gitPath(folder: string, name: string): string {
+  return resolve(
+    folder,
+    git(folder, ["rev-parse", "--git-path", name]).toString().replace(/\n$/, ""),
+  );
+}
+
+export function gitNames(folder: string, args: readonly string[]): string[] {
+  return git(folder, args).toString().split("\0").filter(Boolean);
+}
+
+export function isInGit(folder: string): boolean {
+  return findGitTop(folder) !== undefined;
+}
+
+export function requireGit(folder: string): void {
+  if (!isInGit(folder)) {
+    throw new ContaError('this is not in a git repository: run "git init" first');
+  }
+}
+
+/** The files and submodules below `root` that git tracks. */
+export function trackedFiles(root: string): Set<string> {
+  return new Set(isInGit(root) ? gitNames(root, ["ls-files", "-z"]) : []);
+}
+
+/** One of a project's files as `commit` has it, or the index if that is "". `prefix` leads to it from `folder`. */
+export function ownFileIn(
+  folder: string,
+  commit: string,
+  name: OwnFile,
+  prefix = "./",
+): string | undefined {
+  const object = `${commit}:${prefix}${name}`;
+  const size = gitIfAny(folder, "cat-file", "-s", object);
+  if (size === undefined) return undefined;
+  requireSize(object, Number(size), LIMITS[name]);
+  return gitIfAny(folder, "cat-file", "blob", object);
+}
+
+/** What the commits in `range` newly pin in the list at `path`, by hash. Each reference has its name. */
+export function pinnedInCommits(
+  folder: string,
+  path: string,
+  range: readonly string[],
+): Map<string, ProjectPin> {
+  const options = "--format= --patch --unified=1 --text --root --full-history --cc --no-color " +
+    "--no-ext-diff --no-textconv --no-renames --no-show-signature";
+  const patch = git(folder, ["log", ...options.split(" "), ...range, "--", `:(literal)${path}`]);
+  const pinned = new Map<string, ProjectPin>();
+  let above = "";
+  for (const line of patch.toString().split("\n").filter((line) => !/^ ?-/.test(line))) {
+    // A merge marks with "++" what neither parent had.
+    const added = /^\+\+?([^+ #].*)$/s.exec(line)?.[1];
+    const pin = added && ignoring(ContaError, () => parsePinLine(added));
+    if (pin && pin.reference.kind !== "sha1") {
+      const reference = { ...pin.reference, name: canonicalName(pin.name) };
+      const url = URL_LINE.exec(above.replace(/^[+ ]+/, ""))?.[1] ?? "";
+      pinned.getOrInsert(reference.hex, { reference }).url ??= isPinUrl(url) ? url : undefined;
+    }
+    above = line;
+  }
+  return pinned;
+}

@@ -1,0 +1,97 @@
+// Which pins a push is about.
+import { join } from "node:path";
+import { ContaError, ignore, ignoring } from "../../base/errors.ts";
+import type { Services } from "../../cache/services.ts";
+import { lstatIfAny, namesIn } from "../../disk/open_file.ts";
+import { readCopy } from "../clone/open.ts";
+import { STATE_FOLDER } from "../clone/places.ts";
+import { readConsent } from "../clone/record.ts";
+import { LIST_FILE } from "../find.ts";
+import { GitError, gitIfAny, gitNames, isInGit, pinnedInCommits } from "../git/run.ts";
+import type { PinDocument, ProjectPin } from "../pins/document.ts";
+import { Project } from "../project.ts";
+
+/** By hash. Each reference has one of the names that pin it. */
+export type PinsByHash = Map<string, ProjectPin>;
+
+export function pinsByHash({ pins }: PinDocument, names?: ReadonlySet<string>): PinsByHash {
+  const byHash: PinsByHash = new Map();
+  for (const [name, { reference, url }] of pins) {
+    if (names && !names.has(name)) continue;
+    byHash.getOrInsert(reference.hex, { reference: { ...reference, name } }).url ??= url;
+  }
+  return byHash;
+}
+
+/** What this machine has added and not pushed, in this project or another. */
+export async function unpushedHashes(project: Project, services: Services): Promise<Set<string>> {
+  const { unpushed } = await readCopy(project, services);
+  return unpushed.union(new Set(namesIn(services.cache.path("unpushed"))));
+}
+
+/** The list's pins, and the unpushed versions that earlier commits of this branch pin. */
+export async function pinsOfBranch(
+  project: Project,
+  list: PinDocument,
+  services: Services,
+): Promise<PinsByHash> {
+  const pins = pinsByHash(list);
+  const earlier = (await unpushedHashes(project, services)).difference(pins);
+  if (earlier.size === 0 || !isInGit(project.root)) return pins;
+  // A branch may have no commit yet.
+  const committed = ignoring(GitError, () => pinnedInCommits(project.root, LIST_FILE, ["HEAD"]));
+  for (const [hash, pin] of committed ?? []) if (earlier.has(hash)) pins.set(hash, pin);
+  return pins;
+}
+
+/** The list's pins, and all that any ref's history pins. */
+export function pinsOfHistory(project: Project, list: PinDocument): PinsByHash {
+  if (
+    isInGit(project.root) &&
+    gitIfAny(project.root, "rev-parse", "--is-shallow-repository") === "true"
+  ) {
+    throw new ContaError(
+      'this clone is shallow, so it knows only part of the history: run "git fetch --unshallow", or name the paths to push',
+    );
+  }
+  const { top, prefix } = project.places;
+  const paths = isInGit(project.root) ? earlierPaths(top, prefix + LIST_FILE) : [];
+  const committed = [...paths].flatMap((path) => [...pinnedInCommits(top, path, ["--all"])]);
+  return new Map([...committed, ...pinsByHash(list)]);
+}
+
+/** `path`, and those from which the list there was ever renamed, as with its folder. */
+function earlierPaths(top: string, path: string): Set<string> {
+  const options = "--all --format= --find-renames --diff-filter=R --name-status -z".split(" ");
+  const fields = gitNames(top, ["log", ...options, "--", `:(glob)**/${LIST_FILE}`]);
+  const paths = new Set([path]);
+  // A set's loop also meets what is added to it.
+  for (const each of paths) {
+    for (let at = 0; at < fields.length; at += 3) {
+      if (fields[at + 2] === each) paths.add(fields[at + 1]);
+    }
+  }
+  return paths;
+}
+
+/** Those of `hashes` that a plain push may not send. */
+export async function notAddedHere(
+  project: Project,
+  services: Services,
+  hashes: ReadonlySet<string>,
+): Promise<Set<string>> {
+  const { places, root } = project;
+  const foreign = hashes.difference(readConsent(places).own);
+  if (foreign.size === 0 || places.isInTree) return foreign;
+  // Another worktree may have added them, and still keep that in its .conta/. Reading takes it over.
+  const worktrees = ignoring(ContaError, () => gitIfAny(root, "worktree", "list", "--porcelain")) ??
+    "";
+  for (const [, top] of worktrees.matchAll(/^worktree (.*)$/gm)) {
+    const other = join(top, places.prefix);
+    if (!lstatIfAny(join(other, STATE_FOLDER))) continue;
+    // Its troubles, such as a conflict in its settings, are not this push's.
+    const theirs = ignoring(ContaError, () => Project.open(other));
+    if (theirs) await readCopy(theirs, services).catch(ignore(ContaError));
+  }
+  return hashes.difference(readConsent(places).own);
+}
