@@ -7,6 +7,7 @@ import type { Services } from "../../../cache/services.ts";
 import { StagedFile } from "../../../disk/staging.ts";
 import { type Consume, download, type Wanted } from "../../../net/download.ts";
 import { contentEncoding, type Span, totalOf } from "../../../net/headers.ts";
+import { type Joining, joinNeighbours } from "../../../net/joining.ts";
 import { urlBelow } from "../../../net/location.ts";
 import { SourcesFailedError, trySources } from "../../../net/sources.ts";
 import { type ByteStream, collect } from "../../../streams/bytes.ts";
@@ -24,27 +25,11 @@ export interface ListedFile {
 export type Chunk = Buffer<ArrayBuffer>;
 
 /** Reading this much that is not wanted costs about as much as one more request. */
-const GAP_BYTES = 32 * 1024;
-const JOINED_BYTES = 16 * 1024 * 1024;
+const JOINING: Joining = { widestGap: 32 * 1024, longest: 16 * 1024 * 1024 };
 const RANGES_AT_ONCE = 4;
 
 /** The host answered that it has no such file, or sent one that cannot be it. */
 export class MissingFileError extends DataError {}
-
-/** Groups `items` so that each group is worth one request. */
-export function joinNeighbours<T extends Span>(items: readonly T[]): (Span & { items: T[] })[] {
-  const groups: (Span & { items: T[] })[] = [];
-  for (const item of items.toSorted((a, b) => a.start - b.start)) {
-    const last = groups.at(-1);
-    if (last && item.start - last.end <= GAP_BYTES && item.end - last.start <= JOINED_BYTES) {
-      last.end = Math.max(last.end, item.end);
-      last.items.push(item);
-    } else {
-      groups.push({ start: item.start, end: item.end, items: [item] });
-    }
-  }
-  return groups;
-}
 
 export class VaultHost implements Disposable {
   /** What comes before `bare/`, which the manifest's layout decides. */
@@ -110,7 +95,7 @@ export class VaultHost implements Disposable {
     use: (item: T, bytes: Chunk) => Promise<void>,
   ): Promise<void> {
     await mapUntilFailure(
-      joinNeighbours(items),
+      joinNeighbours(items, JOINING),
       RANGES_AT_ONCE,
       (group) =>
         this.verifying(file, async () => {
