@@ -8,13 +8,13 @@ const claims: Deno.Listener[] = [];
 /**
  * For a server that must be told its port. The system hands out ports from 32768 up, to any connection
  * at any moment, so this is a lower one. Holding its twin keeps parallel tests from choosing it too.
+ * It is not tried out, since a child that another test is starting would hold it for a moment longer.
  */
 export function freePort(): number {
   while (true) {
     const port = 20_000 + Math.floor(Math.random() * 10_000);
     try {
       claims.push(Deno.listen({ hostname: "127.0.0.1", port: port - 10_000 }));
-      Deno.listen({ hostname: "127.0.0.1", port }).close();
       return port;
     } catch (error) {
       if (!(error instanceof Deno.errors.AddrInUse)) throw error;
@@ -165,8 +165,9 @@ export class Interceptor {
         answer.body,
       );
     });
-    const port = freePort();
-    await new Promise<void>((resolve) => server.listen(port, "127.0.0.1", resolve));
+    await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
+    const address = server.address();
+    const port = typeof address === "object" && address?.port;
     w.cleanup.defer(() => void server.close().closeAllConnections());
     self.url = `http://127.0.0.1:${port}`;
     return self;
@@ -184,10 +185,12 @@ function forward(base: string, { method, target, headers, body }: Exchange): Pro
       const kept = Object.entries(reply.headers).filter(([name]) =>
         !/^(transfer-encoding|connection)$/.test(name)
       );
+      const chunks = await Array.fromAsync<Buffer>(reply).catch(() => undefined);
+      if (!chunks) return resolve("cut");
       resolve({
         status: reply.statusCode ?? 0,
         headers: Object.fromEntries(kept.map(([name, value]) => [name, String(value)])),
-        body: Buffer.concat(await Array.fromAsync<Buffer>(reply)),
+        body: Buffer.concat(chunks),
       });
     }).on("error", () => resolve("cut")).end(body);
   });
@@ -214,4 +217,34 @@ export function s3Error(status: number, code: string, extra = ""): Answer {
   const body =
     `<?xml version="1.0"?><Error><Code>${code}</Code><Message>As scripted.</Message>${extra}</Error>`;
   return { status, headers: { "content-type": "application/xml" }, body };
+}
+
+export interface Traffic {
+  requests: number;
+  /** Bytes in the bodies. */
+  up: number;
+  down: number;
+}
+
+/** Puts a counting proxy before the world's S3 endpoint. The result measures one piece of work. */
+export async function metered(
+  w: World,
+  endpoint: string,
+): Promise<(work: () => Promise<unknown>, script?: Interceptor["script"]) => Promise<Traffic>> {
+  const proxy = await Interceptor.start(w, endpoint);
+  w.env.AWS_ENDPOINT_URL = proxy.url;
+  return async (work, script) => {
+    const traffic = { requests: 0, up: 0, down: 0 };
+    proxy.script = async (request, pass) => {
+      proxy.requests.length = 0;
+      const answer = await script?.(request, pass) || await pass();
+      traffic.requests++;
+      traffic.up += request.body.length;
+      if (answer !== "cut") traffic.down += answer.body?.length ?? 0;
+      return answer;
+    };
+    await work();
+    proxy.script = () => {};
+    return { ...traffic };
+  };
 }
