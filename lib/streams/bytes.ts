@@ -52,6 +52,18 @@ export function watched(source: ByteStream, look: (chunk: Uint8Array) => void): 
   }, (reason) => reader.cancel(reason));
 }
 
+/** Lends `bytes` to a stream. Its chunks are views, which `free` leaves alone. */
+export function slicesOf(bytes: Uint8Array): ByteStream {
+  const STEP = 256 * 1024;
+  if (bytes.length <= STEP) {
+    return ReadableStream.from(bytes.length > 0 ? [new Uint8Array(bytes)] : []);
+  }
+  function* slices(): Generator<Uint8Array> {
+    for (let at = 0; at < bytes.length; at += STEP) yield bytes.subarray(at, at + STEP);
+  }
+  return ReadableStream.from(slices());
+}
+
 /** The end of a pipeline. Each chunk is freed once `write` has returned. */
 export function sink(write: (chunk: Uint8Array) => void = () => {}): WritableStream<Uint8Array> {
   return new WritableStream({

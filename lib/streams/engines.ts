@@ -12,6 +12,7 @@ import {
 } from "node:zlib";
 import { free } from "./bytes.ts";
 import type { Engine, EngineName } from "./threads.ts";
+import { zstdPiece } from "./zstd_pieces.ts";
 
 /** Smaller output chunks halve the speed, and larger ones cost memory. */
 const chunkSize = 256 * 1024;
@@ -26,6 +27,7 @@ export const ENGINES = {
   "gzip": () => zlibEngine(createGzip({ chunkSize, level: 9 })),
   "zstd": () => zstdEngine(ZSTD_LEVELS["zstd"]),
   "fast zstd": () => zstdEngine(ZSTD_LEVELS["fast zstd"]),
+  "zstd pieces": () => piecesEngine(),
   "unzstd": () => zlibEngine(createZstdDecompress({ chunkSize })),
 } satisfies Record<EngineName, () => Engine>;
 
@@ -47,6 +49,16 @@ function zstdEngine(level: number): Engine {
     },
     [Symbol.dispose]: () => stream?.[Symbol.dispose](),
   };
+}
+
+/** Gives one chunk for each: its frame, which is shorter, or else itself. */
+function piecesEngine(): Engine {
+  function encode(chunk: Uint8Array): Uint8Array {
+    const frame = zstdPiece(chunk);
+    if (frame) free(chunk);
+    return frame ?? chunk;
+  }
+  return { step: (chunks) => Promise.resolve(chunks.map(encode)), [Symbol.dispose]() {} };
 }
 
 /** Its only output is a digest for each algorithm, at the end. */

@@ -8,7 +8,14 @@ export interface Engine extends Disposable {
   step(chunks: Uint8Array[], isLast: boolean): Promise<Uint8Array[]>;
 }
 
-export type EngineName = "both digests" | "sha256" | "gzip" | "zstd" | "fast zstd" | "unzstd";
+export type EngineName =
+  | "both digests"
+  | "sha256"
+  | "gzip"
+  | "zstd"
+  | "fast zstd"
+  | "zstd pieces"
+  | "unzstd";
 
 /** Asks a thread for one step. With no `chunks`, it is told that the job is over. */
 export interface StepRequest {
