@@ -6,11 +6,17 @@ import { ignore } from "../base/errors.ts";
 import { withoutLogin } from "../base/text.ts";
 import { temporaryName } from "../disk/temporaries.ts";
 import { statusFailure } from "../net/diagnosis.ts";
-import { contentEncoding, totalOf } from "../net/headers.ts";
+import type { Span } from "../net/headers.ts";
 import { urlBelow } from "../net/location.ts";
 import type { Network } from "../net/network.ts";
 import { isPresent, probe } from "../net/probe.ts";
-import { discard, type Reply, SourceError, type Transport } from "../net/transport.ts";
+import {
+  discard,
+  NotServedError,
+  type Reply,
+  SourceError,
+  type Transport,
+} from "../net/transport.ts";
 import type { RequestBody } from "../platform/runtime.ts";
 import { sink } from "../streams/bytes.ts";
 import {
@@ -20,8 +26,12 @@ import {
   isSuccess,
   labelHeaders,
   persist,
+  readAnswer,
   readRemote,
+  removeRemote,
+  statOf,
 } from "./remote.ts";
+import { isWholeMultistatus, parseMultistatus } from "./dav_listing.ts";
 import {
   type Backend,
   bytesOf,
@@ -31,6 +41,7 @@ import {
   readSmall,
   type Seen,
   type SmallFile,
+  type Stat,
   type Upload,
 } from "./backend.ts";
 
@@ -57,7 +68,7 @@ export class HttpBackend implements Backend {
 
   constructor(readonly url: URL, private readonly network: Network) {}
 
-  async stat(name: string): Promise<{ size?: number } | undefined> {
+  async stat(name: string): Promise<Stat | undefined> {
     const url = this.#at(name);
     const reply = await persist(this.network, url, (channel) => probe(channel.retrying(), url));
     if (isNotFound(reply)) return undefined;
@@ -68,30 +79,41 @@ export class HttpBackend implements Backend {
       const reason = `redirected to an HTML page on ${reply.url.host}, which may be a login`;
       throw new SourceError(url, "permanent", reason);
     }
-    return { size: contentEncoding(reply) ? undefined : totalOf(reply) };
+    return statOf(reply);
   }
 
-  read<T>(name: string, consume: Reader<T>): Promise<T | undefined> {
-    return readRemote(this.network, this.#at(name), consume);
+  async list(folder: string): Promise<Map<string, number> | undefined> {
+    const request = { url: this.#at(`${folder}/`), method: "PROPFIND", headers: { depth: "1" } };
+    // A server may break off when a file goes while it is listing.
+    const { status, text } = await readAnswer(this.network, request, 207, isWholeMultistatus);
+    if (status === 207) return parseMultistatus(text);
+    // Many servers say "not found" to a method that they do not know.
+    return status === 404 && (await this.#classes()).length > 0 ? new Map() : undefined;
   }
 
-  async create(name: string, upload: Upload): Promise<boolean> {
+  read<T>(name: string, consume: Reader<T>, span?: Span): Promise<T | undefined> {
+    return readRemote(this.network, this, name, consume, span);
+  }
+
+  async create(name: string, upload: Upload, isDamaged = false): Promise<boolean> {
+    const url = this.#at(name);
     const body = upload.size <= SMALL_BYTES ? await bytesOf(upload) : upload;
-    const moved = await this.#stageAndMove(this.#at(name), body, upload, false);
-    if (moved !== undefined) return moved;
-
-    // This server may keep half a body, so the bytes are checked before the first is sent.
-    if (body === upload) await upload.stream().pipeTo(sink());
-    if (await this.stat(name)) return false;
-    const created = await this.#put(this.#at(name), body, upload, conditionOn(undefined));
-    if (created && !await this.stat(name)) {
-      throw new SourceError(
-        this.#at(name),
-        "permanent",
-        "the host took the file, but does not serve it",
-      );
+    let created = await this.#stageAndMove(url, body, upload, isDamaged);
+    if (created === undefined) {
+      // This server may keep half a body, so the bytes are checked before the first is sent.
+      if (body === upload && !upload.bytes) await upload.stream().pipeTo(sink());
+      if (!isDamaged && await this.stat(name)) return false;
+      created = await this.#put(url, body, upload, isDamaged ? {} : conditionOn(undefined));
     }
-    return created;
+    if (!created) return false;
+    const stat = await this.stat(name);
+    if (stat && (stat.size ?? upload.size) === upload.size) return true;
+    const served = stat ? `serves ${stat.size} of its ${upload.size} bytes` : "does not serve it";
+    throw new NotServedError(url, served);
+  }
+
+  remove(name: string): Promise<void> {
+    return removeRemote(this.network, this.#at(name));
   }
 
   async replace(name: string, file: SmallFile, seen: Seen | undefined): Promise<boolean> {
@@ -138,7 +160,8 @@ export class HttpBackend implements Backend {
       await this.#put(url, body, labels);
       const headers = { destination: withoutLogin(target.href), overwrite: overwrite ? "T" : "F" };
       const reply = await exchange(this.network, { url, method: "MOVE", headers });
-      isMoved = isSuccess(reply);
+      // A 207 lists what went wrong.
+      isMoved = isSuccess(reply) && reply.status !== 207;
       if (isMoved || reply.status === 412) return isMoved;
       // With a 404 the move may have been made and its answer lost, which a plain PUT finds out.
       if (NOT_OFFERED.includes(reply.status)) this.#canMove = false;

@@ -7,7 +7,7 @@ import type { Network } from "../net/network.ts";
 import { SourceError } from "../net/transport.ts";
 import { ByteReader } from "../streams/byte_reader.ts";
 import { free } from "../streams/bytes.ts";
-import { conditionOn, labelHeaders } from "./remote.ts";
+import { labelHeaders } from "./remote.ts";
 import { withQuery, writeToS3 } from "./s3_request.ts";
 import type { Upload } from "./backend.ts";
 
@@ -23,6 +23,7 @@ export async function uploadInParts(
   url: URL,
   upload: Upload,
   memory: Slots,
+  condition: Record<string, string>,
 ): Promise<Outcome> {
   using signals = delaySignals();
   signals.interrupted.throwIfAborted();
@@ -41,7 +42,7 @@ export async function uploadInParts(
     const { status } = await writeToS3(network, {
       url: session,
       method: "POST",
-      headers: { "content-type": "application/xml", ...conditionOn(undefined) },
+      headers: { "content-type": "application/xml", ...condition },
       body: Buffer.from(`<CompleteMultipartUpload>${parts.join("")}</CompleteMultipartUpload>`),
       isSlow: true,
       // A 404 may follow a completion whose answer was lost.

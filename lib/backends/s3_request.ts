@@ -4,18 +4,19 @@ import { errorIn } from "../net/complaints.ts";
 import { statusFailure } from "../net/diagnosis.ts";
 import type { Network } from "../net/network.ts";
 import { type Request, SourceError, type Transport } from "../net/transport.ts";
-import type { StreamedBody } from "../platform/runtime.ts";
-import { collect } from "../streams/bytes.ts";
+import { collect, slicesOf } from "../streams/bytes.ts";
 import { isSuccess, persist } from "./remote.ts";
 
 /** Errors that pass, though their status does not say so. A wrong digest means damage in transit. */
 const PASSING =
   /^(InternalError|SlowDown|ServiceUnavailable|RequestTimeout|IncompleteBody|BadDigest|XAmzContent)/;
 const ANSWER_LIMIT = 1024 * 1024;
-const SLICE_BYTES = 256 * 1024;
+const STREAMED_FROM_BYTES = 256 * 1024;
 
 export interface S3Write extends Request {
   body?: Uint8Array<ArrayBuffer>;
+  /** Of the body, if it is known. */
+  sha256?: string;
   /** Statuses that the caller deals with. */
   expected?: readonly number[];
 }
@@ -31,7 +32,9 @@ export interface Answer {
 export async function writeToS3(network: Network, write: S3Write): Promise<Answer> {
   const { url, method, body = new Uint8Array(), expected = [] } = write;
   // Not by `crypto.subtle`, which would first copy each part.
-  const digest = createHash("sha256").update(body).digest();
+  const digest = write.sha256
+    ? Uint8Array.fromHex(write.sha256)
+    : createHash("sha256").update(body).digest();
   const checksum = digest.toBase64();
   const headers = {
     ...write.headers,
@@ -59,21 +62,14 @@ export async function writeToS3(network: Network, write: S3Write): Promise<Answe
   const request = {
     ...write,
     headers,
-    body: body.length > SLICE_BYTES ? inSlices(body) : write.body,
+    // `fetch` would copy the whole, and leave that copy to the collector.
+    body: body.length > STREAMED_FROM_BYTES
+      ? { size: body.length, stream: () => slicesOf(body) }
+      : write.body,
   };
   const reply = await persist(network, url, (channel) => channel.retrying(attempt)(request));
   if (!isSuccess(reply) && !expected.includes(reply.status)) throw statusFailure(url, reply);
   return { status: reply.status, headers: reply.headers, text, checksum };
-}
-
-/** `fetch` would copy the whole, and leave that copy to the collector. */
-function inSlices(bytes: Uint8Array): StreamedBody {
-  function* slices(): Generator<Uint8Array> {
-    for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
-      yield bytes.subarray(at, at + SLICE_BYTES);
-    }
-  }
-  return { size: bytes.length, stream: () => ReadableStream.from(slices()) };
 }
 
 /** Not by `searchParams`, whose "+" for a space S3 would sign differently. */

@@ -15,37 +15,34 @@ export interface Parcel {
   size: number;
   /** Prepares the upload, and disposes of whatever that took. */
   open(): Promise<Upload & Disposable>;
-  /** Fails if the file that the store has under this name cannot be right. */
-  checkExisting?(size: number | undefined): void | Promise<void>;
+  /**
+   * Whether the file that the store has under this name is right. If not, it is replaced. Where that
+   * would not be safe, this fails.
+   */
+  isRight(size: number | undefined): boolean | Promise<boolean>;
+  /** Stores it, where a plain `create` would not do. */
+  put?(upload: Upload): Promise<unknown>;
 }
 
-export async function missingFrom<P extends Pick<Parcel, "name" | "checkExisting">>(
-  store: Backend,
-  parcels: readonly P[],
+export async function missingFrom(
+  backend: Backend,
+  parcels: readonly Parcel[],
   jobs: number,
-): Promise<P[]> {
-  const known = await store.statMany?.(parcels.map(({ name }) => name));
+): Promise<Parcel[]> {
+  const known = await backend.statMany?.(parcels.map(({ name }) => name));
   const missing = await mapUntilFailure(parcels, jobs, async (parcel) => {
-    const stats = known?.has(parcel.name) ? known.get(parcel.name) : await store.stat(parcel.name);
-    if (stats) await parcel.checkExisting?.(stats.size);
-    return stats ? [] : [parcel];
+    const stat = known?.has(parcel.name) ? known.get(parcel.name) : await backend.stat(parcel.name);
+    return stat && await parcel.isRight(stat.size) ? [] : [parcel];
   });
   return missing.flat();
 }
 
-interface Listeners<P> {
-  onSent?(parcel: P, size: number): void;
-  /** Without it, the faults are thrown together at the end. */
-  onFault?(parcel: P, error: ContaError): void;
-}
-
 /** A file that cannot be read does not stop the rest, but a store that fails does. */
-export async function sendAll<P extends Parcel>(
-  store: Backend,
-  parcels: readonly P[],
+export async function sendAll(
+  backend: Backend,
+  parcels: readonly Parcel[],
   jobs: number,
   reporter: Reporter,
-  { onSent, onFault }: Listeners<P> = {},
 ): Promise<void> {
   using task = reporter.task(`uploading ${counted(parcels.length, "file")}`, totalSize(parcels));
   const faults: unknown[] = [];
@@ -53,22 +50,22 @@ export async function sendAll<P extends Parcel>(
   await mapUntilFailure(parcels.toSorted((a, b) => b.size - a.size), jobs, async (parcel) => {
     try {
       using upload = await parcel.open();
-      const isNew = await store.create(parcel.name, withProgress(upload, parcel.size, task));
-      if (upload.bytes) task.advance(parcel.size);
-      if (!isNew) await parcel.checkExisting?.((await store.stat(parcel.name))?.size);
-      onSent?.(parcel, upload.size);
+      const shown = withProgress(upload, parcel.size, task);
+      if (parcel.put) await parcel.put(shown);
+      else if (!await backend.create(parcel.name, shown)) {
+        await parcel.isRight((await backend.stat(parcel.name))?.size);
+      }
     } catch (error) {
       const isStores = error instanceof SourceError || error instanceof DiskError;
       if (isStores || !(error instanceof ContaError)) throw error;
-      if (onFault) onFault(parcel, error);
-      else faults.push(error);
+      faults.push(error);
     }
   });
   throwIfAny(faults);
 }
 
 /** Advances `task` by `share` in all, however often the stream is started. */
-function withProgress(upload: Upload, share: number, task: Task): Upload {
+export function withProgress(upload: Upload, share: number, task: Task): Upload {
   let furthest = 0;
   function stream(): ByteStream {
     let position = 0;
@@ -110,8 +107,8 @@ export function parcelOf(
         [Symbol.dispose]: () => file[Symbol.dispose](),
       });
     },
-    checkExisting(found = size) {
-      if (found === size) return;
+    isRight(found = size) {
+      if (found === size) return true;
       throw new ContaError(
         `${printable(name)} has ${found} bytes in the store, but ${size} here, and is never ` +
           `replaced. Remove the damaged one of the two, then run the command again.`,

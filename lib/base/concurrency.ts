@@ -66,6 +66,22 @@ export async function mapUntilFailure<T, R>(
   });
 }
 
+/** Yields the results in order, while `work` has already started on up to `ahead` further items. */
+export async function* mapAhead<T, R>(
+  items: AsyncIterable<T> | Iterable<T>,
+  ahead: number,
+  work: (item: T) => Promise<R>,
+): AsyncGenerator<R> {
+  const started: Promise<R>[] = [];
+  for await (const item of items) {
+    const result = work(item);
+    // Its failure is met in its turn, unless an earlier one has ended the loop.
+    result.catch(() => {});
+    if (started.push(result) > ahead) yield await started.splice(0, 1)[0];
+  }
+  for (const result of started) yield await result;
+}
+
 /** Hands out a fixed number of slots, first come first served. */
 export class Slots {
   readonly #waiting: (() => void)[] = [];

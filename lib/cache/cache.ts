@@ -15,6 +15,8 @@ export const SHARED_INDEX = "index-1.json";
 
 /** The subfolders of `OWN_FOLDER`; docs/architecture.md says what each holds. */
 export type Area =
+  | "bundles"
+  | "catalogues"
   | "executables"
   | "indexes"
   | "locks"
@@ -46,17 +48,17 @@ export class Cache {
     return name ? `${this.ownFolder}${sep}${area}${sep}${name}` : `${this.ownFolder}${sep}${area}`;
   }
 
-  /** Creates `area` if need be. */
-  prepare(area: Area): Destination {
+  /** Creates `area`, or a folder in it, if need be. */
+  prepare(area: Area, subfolder = ""): Destination {
     const destination = {
-      folder: this.path(area),
+      folder: this.path(area, subfolder),
       label: `to the cache ${quote(this.root)}`,
       advice: 'Free some space ("conta cache prune"), mend its permissions, or set CONTA_CACHE',
     };
     if (nodeFs().existsSync(destination.folder)) return destination;
     writing(destination, () => {
       nodeFs().mkdirSync(this.root, { recursive: true });
-      for (const folder of [this.ownFolder, destination.folder]) {
+      for (const folder of [this.ownFolder, this.path(area), destination.folder]) {
         if (statIfAny(folder)) continue;
         nodeFs().mkdirSync(folder, { recursive: true });
         // Whoever may add a blob to the cache must be able to stage one too.
@@ -91,23 +93,7 @@ export class Cache {
     return statIfAny(this.path("used", sha1)) !== undefined;
   }
 
-  /** Marks an object as added and in no store, so that it is kept. Unlike a record, this must not fail. */
-  markUnpushed(hash: string): void {
-    const destination = this.prepare("unpushed");
-    writing(
-      destination,
-      () =>
-        ignoring(
-          ["EEXIST"],
-          () => nodeFs().writeFileSync(join(destination.folder, hash), "", { flag: "wx" }),
-        ),
-    );
-  }
-
-  markPushed(hash: string): void {
-    ignoring(UNWRITABLE, () => removeFile(this.path("unpushed", hash)));
-  }
-
+  /** Earlier releases kept unpushed content here alone, and marked it so. Any clone may rely on a mark. */
   isUnpushed(hash: string): boolean {
     return nodeFs().existsSync(this.path("unpushed", hash));
   }

@@ -1,17 +1,8 @@
 // `cache verify` and `cache prune`, over the items that each format lists.
-import { utimesSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { mapAll } from "../base/concurrency.ts";
-import {
-  causeOf,
-  ContaError,
-  DataError,
-  ignore,
-  ignoring,
-  throwIfAny,
-  UNWRITABLE,
-} from "../base/errors.ts";
+import { causeOf, ContaError, DataError, ignore, throwIfAny } from "../base/errors.ts";
 import type { Reporter, Task } from "../base/reporter.ts";
 import { isHex, printable, quote } from "../base/text.ts";
 import { removeFile, removeIfPossible } from "../disk/cleanup.ts";
@@ -82,11 +73,7 @@ export async function verifyCache(
     if (!statIfAny(item.paths[0]) || await isSound(item, task)) return [];
     const line = (outcome: string): string[] => [`${printable(item.paths[0])}: ${outcome}`];
     if (item.mayBeForeign) return line("left alone, as it may not be conta's");
-    if (item.isUnpushed?.()) {
-      // This has the next `add` look at it.
-      ignoring(UNWRITABLE, () => utimesSync(item.paths[0], new Date(), new Date()));
-      return line('kept, as it was never pushed: "conta add" its file again');
-    }
+    if (item.isUnpushed?.()) return line("kept, as it was never pushed");
     return line(await remove(cache, item) ? "removed" : "being replaced by another process");
   });
   return lines.flat();

@@ -76,7 +76,8 @@ async function dispatch(args: readonly string[], reporter: StderrReporter): Prom
     services: () => usual().services,
     client: () => usual().client,
     project,
-    connect: (other) => connect(readConfig(), reporter, () => Promise.resolve(other)),
+    connect: (other) =>
+      connect(readConfig(), reporter, () => Promise.resolve(other), () => other.root),
     reporter,
   });
 }

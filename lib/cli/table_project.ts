@@ -35,12 +35,20 @@ export const PROJECT_COMMANDS: Command[] = [{
   name: "push",
   operands: ["[PATH]..."],
   summary: "upload the pinned files that the store lacks",
-  details: `With no path or option, it sends only what was added in this clone.\n${LOCATION}`,
-  options: [{
-    name: "to",
-    value: "LOCATION",
-    help: "make a mirror of the present pins there, fetching first what is not here",
-  }, { name: "all", help: "send all that any ref's history pins, whoever added it" }],
+  details:
+    `With no path or option, it sends only what was added in this clone.\nWith a path, it reads the store's copy through, and replaces a damaged one.\n${LOCATION}`,
+  options: [
+    {
+      name: "to",
+      value: "LOCATION",
+      help: "make a mirror of the present pins there, fetching first what is not here",
+    },
+    { name: "all", help: "send all that any ref's history pins, whoever added it" },
+    {
+      name: "skip-lost",
+      help: "go on without earlier versions that cannot be had, now and in git's pushes",
+    },
+  ],
   example: "conta push --to /media/stick/conta",
   load: async () => (await import("./commands/push.ts")).push,
 }, {

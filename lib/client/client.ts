@@ -1,10 +1,13 @@
 import { lazy, mapAll } from "../base/concurrency.ts";
+import type { Area } from "../cache/cache.ts";
 import type { Services } from "../cache/services.ts";
 import type { Content } from "../disk/content.ts";
 import { filesAtOnce } from "../disk/limits.ts";
 import { lstatIfAny } from "../disk/open_file.ts";
 import type { CachedObject } from "../formats/objects/cached.ts";
 import type { UrlSettings } from "../formats/urls/job.ts";
+import { nodeFs } from "../platform/native.ts";
+import type { Use } from "../store/finder.ts";
 import type { Indexes } from "./indexes.ts";
 import { type Form, LocalCopies, type LocalSettings } from "./local_copies.ts";
 import type { MissContext } from "./miss.ts";
@@ -23,11 +26,27 @@ export interface ClientSettings extends LocalSettings, UrlSettings {
 export class Client {
   readonly indexes: () => Promise<Indexes>;
   readonly #local: LocalCopies;
+  #expected = (): ReadonlySet<string> => new Set();
+
+  readonly #hasShelves = lazy(async () =>
+    lstatIfAny(this.services.cache.path("catalogues")) !== undefined ||
+    (await this.outboxes()).length > 0
+  );
+
+  /** Undefined where nothing can have bundles, which spares the loading of all their code. */
+  readonly #finder = lazy(async () => {
+    const isNeeded = await this.#hasShelves() || (await this.origins()).repositories.length > 0;
+    if (!isNeeded) return undefined;
+    const { Finder } = await import("../store/finder.ts");
+    return new Finder(this.services, await this.outboxes(), () => this.#expected());
+  });
 
   constructor(
     private readonly settings: ClientSettings,
     private readonly services: Services,
     readonly origins: () => Promise<Origins>,
+    /** The folders of the clone that the run is in. */
+    readonly outboxes: () => Promise<string[]>,
   ) {
     this.#local = new LocalCopies(settings, services.cache, services.reporter);
     this.indexes = lazy(async () => {
@@ -49,10 +68,31 @@ export class Client {
       (await misses()).missObject(await this.#missContext(), reference);
   }
 
+  /** These are about to be asked for, so what a store has in bundles is fetched together. */
+  expect(references: readonly Reference[]): void {
+    let hashes: Set<string> | undefined;
+    this.#expected = () =>
+      hashes ??= new Set(
+        references.filter((each) => this.#mayBeBundled(each)).map(({ hex }) => hex),
+      );
+  }
+
+  /** Runs `use` on content that lies in bundles, and keeps no plain copy. Undefined if there is none such. */
+  async bundled<T>(reference: Reference, use: Use<T>, isLocalOnly = false): Promise<T | undefined> {
+    const { hex } = reference;
+    const finder = (this.#expected().has(hex) || this.#mayBeBundled(reference)) &&
+      await this.#finder();
+    if (!finder) return undefined;
+    const local = await finder.useLocal(hex, use);
+    if (local !== undefined || isLocalOnly) return local;
+    return (await (await repositories()).useStored(finder, await this.origins(), hex, use))?.result;
+  }
+
   /** A plain path for each reference, in order. */
   async paths(references: readonly Reference[]): Promise<string[]> {
     const distinct = new Map(references.map((each) => [formatReference(each), each]));
     const paths = new Map<string, string>();
+    if (distinct.size > 1) this.expect([...distinct.values()]);
     const jobs = filesAtOnce(Math.min(distinct.size, 4 * this.settings.jobs));
     await mapAll([...distinct], jobs, async ([text, reference]) => {
       paths.set(text, await this.#path(reference));
@@ -70,6 +110,13 @@ export class Client {
       options,
       ledger,
     );
+  }
+
+  /** A plain copy in the cache is quicker to use. */
+  #mayBeBundled({ kind, hex }: Reference): boolean {
+    const { cache } = this.services;
+    const isIn = (area: Area): boolean => nodeFs().existsSync(cache.path(area, hex));
+    return kind !== "sha1" && !isIn("objects") && !isIn("names");
   }
 
   async #path(reference: Reference): Promise<string> {
@@ -94,14 +141,18 @@ export class Client {
       compressedCache,
       settings,
       origins,
+      finder: await this.#finder(),
       indexes,
     };
   }
 
   async #cachedObject(hash: string): Promise<CachedObject | undefined> {
     const { cache } = this.services;
-    return lstatIfAny(cache.path("objects", hash)) &&
-      (await objectStore()).lookUpObject(cache, hash);
+    const plain = lstatIfAny(cache.path("objects", hash)) &&
+      await (await objectStore()).lookUpObject(cache, hash);
+    if (plain || !await this.#hasShelves()) return plain;
+    const { unpackToCache } = await import("../store/unpack.ts");
+    return await (await this.#finder())?.useLocal(hash, (file) => unpackToCache(cache, file));
   }
 
   async #cachedBlob(reference: BlobReference, form: Form): Promise<Content | undefined> {
@@ -125,3 +176,4 @@ export class Client {
 
 const objectStore = lazy(() => import("../formats/objects/cached.ts"));
 const misses = lazy(() => import("./miss.ts"));
+const repositories = lazy(() => import("./repositories.ts"));

@@ -2,12 +2,11 @@
 import { ContaError, DiskError, NotListedError, UsageError } from "../base/errors.ts";
 import { indented } from "../base/text.ts";
 import type { Content } from "../disk/content.ts";
-import { fetchObject } from "../formats/objects/fetch_object.ts";
 import { type CachedObject, openPlainFile } from "../formats/objects/cached.ts";
 import type { UrlSettings } from "../formats/urls/job.ts";
-import { SourcesFailedError } from "../net/sources.ts";
-import { SourceError } from "../net/transport.ts";
+import { DamagedCopyError, SourceError } from "../net/transport.ts";
 import { isNotFound } from "../backends/remote.ts";
+import type { Finder } from "../store/finder.ts";
 import type { BlobContext } from "./fetch_blob.ts";
 import type { Indexes } from "./indexes.ts";
 import type { Form } from "./local_copies.ts";
@@ -17,23 +16,30 @@ import { type BlobReference, formatReference, type Reference } from "./reference
 export interface MissContext extends BlobContext {
   settings: UrlSettings;
   origins: Origins;
+  /** Undefined where nothing can have bundles. */
+  finder: Finder | undefined;
   indexes(): Promise<Indexes>;
 }
 
 const NOT_PUSHED = 'Whoever pinned it may not have pushed it: ask them to run "conta push".';
+
+const DAMAGED = 'Whoever has the file can mend that, by running "conta push" with its path.';
+
+/** Every source answered, and what they have of it is damaged. */
+export class NoGoodCopyError extends ContaError {}
 
 export async function missObject(
   context: MissContext,
   reference: Reference,
 ): Promise<CachedObject> {
   const { origins } = context;
+  const found = await fromStores(context, reference);
+  if (!Array.isArray(found)) return found;
   if (origins.repositories.length === 0 && !origins.sourceOf) {
     throw new ContaError(
       `cannot get object:${reference.hex}: it is not cached. Set CONTA_OBJECTS to a repository's URL or folder.`,
     );
   }
-  const found = await fromRepositories(context, reference);
-  if (!Array.isArray(found)) return found;
   if (origins.sourceOf) throw notInProject(context, reference, found);
   throw new ContaError(
     `cannot get object:${reference.hex}:${
@@ -48,7 +54,7 @@ export async function missBlob(
   form: Form,
 ): Promise<Content> {
   const { origins, cache } = context;
-  const found = reference.kind === "sha256" ? await fromRepositories(context, reference) : [];
+  const found = reference.kind === "sha256" ? await fromStores(context, reference) : [];
   if (!Array.isArray(found)) return await openPlainFile(found, cache.receipts);
 
   const failures: ContaError[] = [];
@@ -66,7 +72,7 @@ export async function missBlob(
   const object = source && await (await import("./download_once.ts"))
     .downloadPinned(context.settings, context, source, reference.hex).catch(note);
   if (object) {
-    origins.fetchedFromUrl?.add(reference.hex);
+    origins.fetched?.fromUrl.add(reference.hex);
     return await openPlainFile(object, cache.receipts);
   }
 
@@ -79,23 +85,18 @@ export async function missBlob(
 }
 
 /** The object, or why each repository did not give it. */
-async function fromRepositories(
+async function fromStores(
   context: MissContext,
   reference: Reference,
 ): Promise<CachedObject | SourceError[]> {
-  const { repositories } = context.origins;
-  if (repositories.length === 0) return [];
-
-  try {
-    return await fetchObject(context, repositories, reference.hex, reference.name);
-  } catch (error) {
-    if (!(error instanceof SourcesFailedError)) throw error;
-    return [...error.attempts];
-  }
+  const { finder, origins } = context;
+  if (!finder) return [];
+  const { fromRepositories } = await import("./repositories.ts");
+  return await fromRepositories(context, finder, origins, reference);
 }
 
 function notInProject(
-  { origins, offline }: MissContext,
+  { offline }: MissContext,
   reference: Reference,
   failures: readonly ContaError[],
 ): ContaError {
@@ -107,14 +108,11 @@ function notInProject(
   }
   if (failures.every(isNo)) return new NotListedError(`${what}\n${NOT_PUSHED}`);
   if (offline) return new ContaError(`${what}\nRun the command once while online.`);
-  // A key that may only read is denied what is missing.
-  const mayBeMissing = origins.repositories.length > 0 &&
-    failures.some((failure) =>
-      failure instanceof SourceError && (failure.status === 403 || isNo(failure))
-    );
-  return new ContaError(
-    mayBeMissing ? `${what}\n${NOT_PUSHED}` : `${what}\nMend that, or try again later.`,
-  );
+  if (failures.every((failure) => isNo(failure) || failure instanceof DamagedCopyError)) {
+    return new NoGoodCopyError(`${what}\n${DAMAGED}`);
+  }
+  const isDamaged = failures.some((failure) => failure instanceof DamagedCopyError);
+  return new ContaError(`${what}\n${isDamaged ? DAMAGED : "Mend that, or try again later."}`);
 }
 
 /** Whether the source answered, and said that it has no such thing. */

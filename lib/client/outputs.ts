@@ -4,17 +4,20 @@ import { join, resolve } from "node:path";
 import { ContaError, ignore, UsageError } from "../base/errors.ts";
 import { quote } from "../base/text.ts";
 import type { Cache } from "../cache/cache.ts";
-import { Content } from "../disk/content.ts";
+import type { Content } from "../disk/content.ts";
 import { beginReading } from "../disk/mapped_writes.ts";
 import { lstatIfAny, statIfAny } from "../disk/open_file.ts";
 import { isInside } from "../disk/paths.ts";
 import { type Receipts, snapshotOf } from "../disk/receipts.ts";
-import type { StagedTree } from "../disk/staging.ts";
+import type { StagedFile, StagedTree } from "../disk/staging.ts";
+import { requireRoom } from "../formats/objects/admit.ts";
 import { copyTree } from "../formats/objects/copy_tree.ts";
 import { rememberExecutables } from "../formats/objects/executables.ts";
 import { hashOfFile, isFileObject } from "../formats/objects/hash.ts";
 import { folderHash } from "../formats/objects/local_tree.ts";
 import { type CachedObject, openObject } from "../formats/objects/cached.ts";
+import type { BundledFile } from "../store/bundled_file.ts";
+import type { Use } from "../store/finder.ts";
 import { RAW } from "../streams/codecs.ts";
 import type { Digests } from "../streams/digests.ts";
 import { WouldLoseWorkError } from "../worktree/errors.ts";
@@ -34,13 +37,12 @@ import { matches, type Reference } from "./reference.ts";
 export interface Supply {
   bytes(reference: Reference): Promise<Content>;
   object(reference: Reference): Promise<CachedObject>;
+  bundled<T>(reference: Reference, use: Use<T>): Promise<T | undefined>;
 }
 
 /** The memory of what conta has put where. By default it is the cache's receipts. */
-export interface Ledger extends Pick<Evidence, "digestsOf" | "isUnchanged"> {
+export interface Ledger extends Pick<Evidence, "digestsOf" | "isUnchanged" | "hasCopy"> {
   recordPlaced(path: string, digests: Digests): void;
-  /** Where to look for a copy of what is to be replaced, if not wherever content comes from. */
-  copies?: Supply;
 }
 
 /** A "linked" path is right, but an edit to it would reach the cache, so it has to become a copy. */
@@ -69,7 +71,7 @@ export class Outputs {
           ignore(ContaError),
         ),
       isUnchanged: (file) => ledger.isUnchanged(file),
-      hasCopy: (occupant) => this.#hasCopy(occupant),
+      hasCopy: (occupant) => ledger.hasCopy?.(occupant) ?? hasCopyIn(supply, occupant),
     }, options);
   }
 
@@ -97,6 +99,20 @@ export class Outputs {
     if (!await this.worktree.mayReplace(occupant)) throw new WouldLoseWorkError(name);
     if (occupant.kind === "folder") this.#refuseVitalFolder(path);
 
+    const isWritten = await this.supply.bundled(reference, async (file) => {
+      const { kind } = file.entry;
+      // The other way has the words for a plain hash that turns out to be no plain file's.
+      if (kind === "folder" || (kind === "executable" && reference.kind !== "object")) return false;
+      const executable = reference.kind === "object" ? kind === "executable" : known.executable;
+      const fill: Fill = (staged) => {
+        requireRoom(file.entry.size, () => staged.destination.folder, `the disk of ${quote(name)}`);
+        return file.copyTo((chunk) => staged.write(chunk));
+      };
+      await this.#write(fill, path, name, executable);
+      return true;
+    });
+    if (isWritten) return;
+
     const object = reference.kind === "object" ? await this.supply.object(reference) : undefined;
     if (object?.kind === "directory") {
       let executables: readonly RawName[] = [];
@@ -109,46 +125,25 @@ export class Outputs {
     }
     using content =
       await (object ? openObject(object, this.cache.receipts) : this.supply.bytes(reference));
-    await this.#write(content, path, name, object?.executable ?? known.executable);
+    await this.#write(copying(content), path, name, object?.executable ?? known.executable);
   }
 
   /** Leaves `path` alone if it already holds `content`. */
   async putContent(content: Content, path: string): Promise<void> {
     const reference = { kind: "sha256", hex: content.digests.sha256 } as const;
     if (this.standing(reference, path, await this.worktree.inspect(path)) === "right") return;
-    await this.#write(content, path, path);
+    await this.#write(copying(content), path, path);
   }
 
-  async #write(content: Content, path: string, name: string, executable?: boolean): Promise<void> {
-    const written = await this.worktree.writeFile(
+  async #write(fill: Fill, path: string, name: string, executable?: boolean): Promise<void> {
+    let digests: Digests | undefined;
+    const isWritten = await this.worktree.writeFile(
       path,
-      (staged) => staged.copy(content),
+      async (staged) => void (digests = await fill(staged)),
       executable,
     );
-    if (!written) throw new WouldLoseWorkError(name);
-    this.ledger.recordPlaced(path, content.digests);
-  }
-
-  /** Settled by fetching it: an index, or a host that says yes to every URL, may be wrong. */
-  async #hasCopy(occupant: FileOccupant | FolderOccupant): Promise<boolean> {
-    const copies = this.ledger.copies ?? this.supply;
-    const isHad = (fetching: Promise<Content | CachedObject>): Promise<boolean> =>
-      fetching.then((found) => {
-        if (found instanceof Content) found[Symbol.dispose]();
-        return true;
-      }, (error: unknown) => {
-        if (error instanceof UsageError || !(error instanceof ContaError)) throw error;
-        return false;
-      });
-    if (occupant.kind === "folder") {
-      return occupant.hash !== undefined &&
-        await isHad(copies.object({ kind: "object", hex: occupant.hash }));
-    }
-    const { digests, stats } = occupant;
-    const asExecutable = { kind: "object", hex: hashOfFile(digests, true) } as const;
-    return (isFileObject(asExecutable.hex, digests, stats) &&
-      await isHad(copies.object(asExecutable))) ||
-      await isHad(copies.bytes({ kind: "sha256", hex: digests.sha256, sha1: digests.sha1 }));
+    if (!isWritten || !digests) throw new WouldLoseWorkError(name);
+    this.ledger.recordPlaced(path, digests);
   }
 
   #leadsIntoCache(occupant: Occupant): boolean {
@@ -167,6 +162,43 @@ export class Outputs {
       `${quote(path)} holds the working directory or the cache: name a folder of its own`,
     );
   }
+}
+
+/** Writes verified content, and gives its digests. */
+type Fill = (staged: StagedFile) => Promise<Digests>;
+
+function copying(content: Content): Fill {
+  return (staged) => staged.copy(content).then(() => content.digests);
+}
+
+/** Settled by fetching it: an index, or a host that says yes to every URL, may be wrong. */
+export async function hasCopyIn(
+  supply: Supply,
+  occupant: FileOccupant | FolderOccupant,
+): Promise<boolean> {
+  async function isSame(file: BundledFile): Promise<boolean> {
+    if (occupant.kind === "file" && file.entry.size !== occupant.digests.size) return false;
+    await file.verify();
+    return true;
+  }
+  async function isHad(reference: Reference): Promise<boolean> {
+    try {
+      if (await supply.bundled(reference, isSame)) return true;
+      if (reference.kind === "object") await supply.object(reference);
+      else (await supply.bytes(reference))[Symbol.dispose]();
+      return true;
+    } catch (error) {
+      if (error instanceof UsageError || !(error instanceof ContaError)) throw error;
+      return false;
+    }
+  }
+  if (occupant.kind === "folder") {
+    return occupant.hash !== undefined && await isHad({ kind: "object", hex: occupant.hash });
+  }
+  const { digests, stats } = occupant;
+  const asExecutable = { kind: "object", hex: hashOfFile(digests, true) } as const;
+  return (isFileObject(asExecutable.hex, digests, stats) && await isHad(asExecutable)) ||
+    await isHad({ kind: "sha256", hex: digests.sha256, sha1: digests.sha1 });
 }
 
 function refuseReservedName(path: RawName): void {

@@ -46,9 +46,14 @@ export class OpenFile implements Disposable {
 
   /** Up to `length` bytes from `position`; fewer only at the end of the file. */
   read(position: number, length: number): Buffer<ArrayBuffer> {
+    return this.readInto(Buffer.allocUnsafeSlow(length), position);
+  }
+
+  /** Gives the part of `buffer` that it could fill. */
+  readInto(buffer: Uint8Array<ArrayBuffer>, position = 0): Buffer<ArrayBuffer> {
     // A cancelled stream may still pull once, and the descriptor's number may be in use again.
     if (this.#closed) throw new ContaError(`${quote(this.path)} is closed`);
-    return readAt(this.handle.read, position, length);
+    return readAt(this.handle.read, position, buffer);
   }
 
   /** Fails if the file is edited meanwhile. `task` is advanced by what is read. */
@@ -106,20 +111,19 @@ export class OpenFile implements Disposable {
   }
 }
 
-/** Up to `length` bytes from `position`; fewer only at the end of the file. */
+/** Fills `buffer` from `position`, and gives that part of it. It is short only at the end of the file. */
 export function readAt(
   read: ReadHandle["read"],
   position: number,
-  length: number,
+  buffer: Uint8Array<ArrayBuffer>,
 ): Buffer<ArrayBuffer> {
-  const buffer = Buffer.allocUnsafeSlow(length);
   let filled = 0;
-  while (filled < length) {
+  while (filled < buffer.length) {
     const count = read(buffer.subarray(filled), position + filled);
     if (count === 0) break;
     filled += count;
   }
-  return buffer.subarray(0, filled);
+  return Buffer.from(buffer.buffer, buffer.byteOffset, filled);
 }
 
 export function statIfAny(path: string): Stats | undefined {

@@ -40,6 +40,8 @@ export interface StageOptions {
   mode?: number;
   /** Name it `<uuid>.part` instead of hiding it behind `.conta-`. */
   bareName?: boolean;
+  /** A crash may tear it, so it is not flushed while it is written. */
+  isExpendable?: boolean;
 }
 
 /** Creates a temporary, and holds a lock on it that keeps `sweep` away however long it lies still. */
@@ -89,14 +91,14 @@ export class StagedFile implements Disposable {
       options.bareName,
       (path, scope) => scope.adopt(fs.openSync(path, "wx+", options.mode ?? 0o666), fs.closeSync),
     );
-    return new StagedFile(destination, path, created, scope);
+    const staged = new StagedFile(destination, path, created, scope);
+    staged.#durable = !options.isExpendable;
+    return staged;
   }
 
   /** A file that is only ever read back, so it is never flushed. */
-  static async scratch(destination: Destination): Promise<StagedFile> {
-    const staged = await StagedFile.create(destination, { mode: 0o600 });
-    staged.#durable = false;
-    return staged;
+  static scratch(destination: Destination): Promise<StagedFile> {
+    return StagedFile.create(destination, { mode: 0o600, isExpendable: true });
   }
 
   write(bytes: Uint8Array): void {
@@ -122,7 +124,7 @@ export class StagedFile implements Disposable {
   read(position: number, length: number): Buffer<ArrayBuffer> {
     if (this.scope.disposed) throw diskError(this.destination, "the file is closed");
     const read: ReadHandle["read"] = (into, at) => fs.readSync(this.fd, into, 0, into.length, at);
-    return readAt(read, position, Math.min(length, this.size - position));
+    return readAt(read, position, Buffer.allocUnsafeSlow(Math.min(length, this.size - position)));
   }
 
   /** Where the file system refuses, the file stays as it is, unless more people could then read it. */

@@ -55,6 +55,10 @@ export function urlBelow(base: URL, path: string): URL {
   return url;
 }
 
+export function isSamePlace(a: URL, b: URL): boolean {
+  return urlBelow(a, "").href === urlBelow(b, "").href;
+}
+
 /** Whether one location is the other, or lies below it. */
 export function overlap(a: URL, b: URL): boolean {
   const [one, other] = [a, b].map((url) => urlBelow(url, "").href);

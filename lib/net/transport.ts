@@ -88,6 +88,16 @@ export class SourceError extends ContaError {
   }
 }
 
+/** A store names the content, and what it has of it is wrong. */
+export class DamagedCopyError extends SourceError {}
+
+/** A host said yes to a write, and does not have the file as it was sent. */
+export class NotServedError extends SourceError {
+  constructor(url: URL, how = "does not serve it as it was sent") {
+    super(url, "permanent", `the host took the file, but ${how}`);
+  }
+}
+
 /** The same failure, told in other words or of another URL. */
 export function restated(
   failure: SourceError,

@@ -1,18 +1,21 @@
 // `conta add`: pins what is new or changed, and unpins what is gone.
-import { mapAll, mapUntilFailure } from "../base/concurrency.ts";
+import { mapUntilFailure } from "../base/concurrency.ts";
 import { totalSize } from "../base/reporter.ts";
-import { counted, firstFew, printable } from "../base/text.ts";
-import { filesAtOnce } from "../disk/limits.ts";
-import { isExecutable, lstatIfAny } from "../disk/open_file.ts";
+import { compareCodePoints, counted, firstFew, printable } from "../base/text.ts";
 import { beginReading } from "../disk/mapped_writes.ts";
-import { sweep } from "../disk/temporaries.ts";
-import { admitFile, admitFolder } from "../formats/objects/admit.ts";
+import { isExecutable, type OpenFile } from "../disk/open_file.ts";
+import type { Kind } from "../formats/bundles/piece.ts";
+import { admitFolder } from "../formats/objects/admit.ts";
 import { entriesIn, openUnchanged } from "../formats/objects/local_tree.ts";
-import { type CachedObject, lookUpObject } from "../formats/objects/cached.ts";
-import { CANONICAL_TIMESTAMP } from "../formats/objects/tar_header.ts";
+import type { Addition } from "../store/outbox.ts";
+import { fileSource, folderSource } from "../store/sources.ts";
 import { refuseLfsPointer } from "../worktree/lfs_pointer.ts";
 import { rawName } from "../worktree/raw_names.ts";
 import { type AddOptions, type Changes, planAdd } from "./adding/plan.ts";
+import { outboxOf } from "./clone/outbox.ts";
+import { isInAnyStore, readPushed } from "./clone/pushed.ts";
+import { readConsent } from "./clone/record.ts";
+import { expireOutbox } from "./pushing/expiry.ts";
 import type { Edit } from "./edit.ts";
 import { gitWithInput } from "./git/run.ts";
 import { withoutIgnored } from "./git/gitignore.ts";
@@ -27,15 +30,15 @@ export async function add(
 ): Promise<Changes> {
   const { project, list, copy, services: { reporter } } = edit;
   const { changes, findings, toStage, ...plan } = await planAdd(edit, operands, options);
-  // The largest first, so that the disk has work while the small ones keep the processor busy.
-  const chosen = plan.chosen.sort((a, b) => b.stats.size - a.stats.size);
-  const objects = await copyToCache(edit, [...chosen, ...await lostFromCache(edit, findings)]);
+  // In the order of the list, so that a folder's files lie together and are fetched as one range.
+  const chosen = plan.chosen.sort((a, b) => compareCodePoints(a.name, b.name));
+  const pins = await keepInOutbox(edit, [...chosen, ...await lostFromOutbox(edit, findings)]);
 
   for (const name of changes.removed) {
     list.delete(name);
     copy.held.delete(name);
   }
-  for (const [at, { name }] of chosen.entries()) edit.pin(name, objects[at]);
+  for (const [at, { name }] of chosen.entries()) edit.pin(name, pins[at].hash, pins[at].kind);
   edit.editGitignore((text) => withoutIgnored(text, changes.removed));
   edit.addFolders(plan.folders);
   edit.addPatterns(plan.patterns);
@@ -53,67 +56,67 @@ export async function add(
   }
   if (changes.added.length > 0) warnOfCollisions(list.pins.keys(), reporter);
   warnOfWindowsNames(changes.added, reporter);
+  await expireOutbox(project, edit.services);
   return changes;
 }
 
-/** Files that were added and never pushed, and whose copy in the cache is gone or damaged. */
-async function lostFromCache(
-  { copy, services }: Workspace,
+/** Files that were added and never pushed, and whose copy in the outbox is gone. */
+async function lostFromOutbox(
+  { project: { places }, services }: Workspace,
   findings: readonly Finding[],
 ): Promise<Candidate[]> {
-  const lost = await mapAll(findings, filesAtOnce(8), async ({ name, state, found }) => {
-    if (state !== "right" || !found?.hash || !copy.unpushed.has(found.hash)) return [];
-    if (!services.cache.isUnpushed(found.hash)) services.cache.markUnpushed(found.hash);
-    // An edit moves the fixed time of an object, and so does a `cache verify` that finds it damaged.
-    const cached = lstatIfAny(services.cache.path("objects", found.hash));
-    if (cached?.isFile() && cached.mtimeMs === CANONICAL_TIMESTAMP * 1000) return [];
-    return await lookUpObject(services.cache, found.hash) ? [] : [{ name, stats: found.stats }];
-  });
-  return lost.flat();
+  const [{ own }, pushed] = [readConsent(places), readPushed(places)];
+  const waiting = findings.flatMap(({ name, state, found }) =>
+    state === "right" && found?.hash && own.has(found.hash) && !isInAnyStore(pushed, found.hash)
+      ? [{ name, stats: found.stats, hash: found.hash }]
+      : []
+  );
+  if (waiting.length === 0) return [];
+  const outbox = outboxOf(places, services);
+  const kept = await outbox.entriesOf(new Set(waiting.map(({ hash }) => hash)));
+  return waiting.filter(({ hash }) => !kept.has(hash));
 }
 
-async function copyToCache(
+async function keepInOutbox(
   edit: Edit,
   files: readonly Candidate[],
-): Promise<CachedObject[]> {
-  const { cache, reporter } = edit.services;
+): Promise<{ hash: string; kind: Kind }[]> {
   if (files.length === 0) return [];
-  await sweep(cache.path("tmp"));
-  using task = reporter.task(
-    `adding ${counted(files.length, "file")}`,
-    totalSize(files.map(({ stats }) => stats)),
-  );
-  const { hasModes } = edit.copy;
-  // A renamed file needs no push, and what a sync has brought does not become this clone's own so.
-  const earlier = [...edit.copy.held.values()];
-  const held = new Set(earlier.map(({ hash }) => hash));
-  const known = new Set(
-    earlier.filter((each) => each.isFetched || each.isPushed).map(({ hash }) => hash),
-  );
-  const beforeNaming = (hash: string): void => {
-    if (!known.has(hash)) edit.markUnpushed(hash);
-    if (!held.has(hash)) edit.markOwn(hash);
-  };
-  return await mapUntilFailure(files, filesAtOnce(), async ({ name, stats }) => {
-    const path = edit.project.path(name);
+  const { project, list, copy, services: { cache, reporter } } = edit;
+  const size = totalSize(files.map(({ stats }) => stats));
+  using task = reporter.task(`adding ${counted(files.length, "file")}`, size);
+  const { hasModes } = copy;
+  const startedAtMs = new Map<string, number>();
+
+  async function additionOf({ name, stats }: Candidate): Promise<Addition> {
+    const path = project.path(name);
+    const pinned = list.pins.get(name)?.reference;
     if (stats.isDirectory()) {
-      return await admitFolder(cache, entriesIn(cache, path, task), beforeNaming);
+      // Its hash must be known before its tar is written, so a copy that holds still is made first.
+      const folder = await admitFolder(cache, entriesIn(cache, path), () => {});
+      return { ...folderSource(cache, folder.path, folder.hash), earlier: pinned?.hex };
     }
-    // As the guard saw it.
-    using file = openUnchanged(rawName(path), stats);
-    const startedAtMs = beginReading(file);
-    if (stats.size < 1024) refuseLfsPointer(file);
-    const executable = hasModes
-      ? isExecutable(stats)
-      : edit.list.pins.get(name)?.reference.kind === "object";
-    const object = await admitFile(cache, {
-      content: file.stream({ task }),
-      executable,
-      size: stats.size,
-    }, beforeNaming);
-    if (object.checked) {
-      edit.copy.stamps.record(name, stats, object.checked.digests.sha256, startedAtMs);
+    function open(): OpenFile {
+      using scope = new DisposableStack();
+      // As the guard saw it.
+      const file = scope.use(openUnchanged(rawName(path), stats));
+      startedAtMs.set(name, beginReading(file));
+      if (stats.size < 1024) refuseLfsPointer(file);
+      scope.move();
+      return file;
     }
-    return object;
+    const executable = hasModes ? isExecutable(stats) : pinned?.kind === "object";
+    return { ...fileSource(open, stats.size, executable), earlier: pinned?.hex };
+  }
+  const additions = await mapUntilFailure(files, 1, additionOf);
+  const packed = await edit.keep(additions, task);
+
+  // What a sync has brought does not become this clone's own by being renamed.
+  const held = new Set(copy.held.values().map(({ hash }) => hash));
+  return packed.map(({ hash, sha256 }, at) => {
+    const { name, stats } = files[at];
+    if (!held.has(hash)) edit.markOwn(hash);
+    if (stats.isFile()) copy.stamps.record(name, stats, sha256, startedAtMs.get(name) ?? 0);
+    return { hash, kind: additions[at].kind };
   });
 }

@@ -2,8 +2,8 @@ import { ContaError, UsageError } from "../base/errors.ts";
 import { quote, withoutQueryValues } from "../base/text.ts";
 import { downloadOnce } from "../client/download_once.ts";
 import { statIfAny } from "../disk/open_file.ts";
-import { admitFile } from "../formats/objects/admit.ts";
 import type { FetchOptions } from "../formats/urls/job.ts";
+import { type ByteStream, collect } from "../streams/bytes.ts";
 import { WouldLoseWorkError } from "../worktree/errors.ts";
 import type { Connection } from "./connect.ts";
 import type { Edit } from "./edit.ts";
@@ -33,9 +33,17 @@ export async function addUrl(
   }
 
   using content = await downloadOnce(connection.settings, services, url, options);
-  const file = { content: content.stream(), executable: false, size: content.digests.size };
-  const object = await admitFile(services.cache, file, (hash) => edit.markUnpushed(hash));
-  const reference = { kind: "sha256", hex: object.hash } as const;
+  const { sha256: hash, size } = content.digests;
+  const stream = (): ByteStream => content.stream();
+  await edit.keep([{
+    kind: "file",
+    size,
+    hash,
+    stream,
+    bytes: () => collect(stream()),
+    earlier: list.pins.get(name)?.reference.hex,
+  }]);
+  const reference = { kind: "sha256", hex: hash } as const;
   list.set(name, reference, url);
   if (list.nested().length === 0) {
     const outputs = await projectOutputs(edit, connection, false);
@@ -46,8 +54,8 @@ export async function addUrl(
       );
     });
   }
-  edit.markOwn(object.hash);
-  edit.pin(name, object, url);
+  edit.markOwn(hash);
+  edit.pin(name, hash, "file", url);
   await edit.save();
   return name;
 }

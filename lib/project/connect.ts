@@ -34,6 +34,7 @@ export function connect(
   settings: ConnectSettings,
   reporter: Reporter,
   project: () => Promise<Project | undefined> = lazy(() => findProject(reporter)),
+  root: () => string | undefined = findRoot,
 ): Connection {
   async function buckets(): Promise<StoreSettings[]> {
     const found = await project();
@@ -42,7 +43,11 @@ export function connect(
   }
   const services = createServices(settings, reporter, buckets);
   const origins = lazy(async () => originsOf(settings, await project()));
-  return { settings, services, client: new Client(settings, services, origins) };
+  async function outboxes(): Promise<string[]> {
+    const found = root();
+    return found === undefined ? [] : (await import("./clone/places.ts")).outboxesOf(found);
+  }
+  return { settings, services, client: new Client(settings, services, origins, outboxes) };
 }
 
 /** `CONTA_OBJECTS` and `CONTA_INDEX` replace what the project says. */
@@ -58,6 +63,6 @@ async function originsOf(
     repositories: named.length > 0 ? named : project.settings.stores.map(({ url }) => url),
     entryPoints: namesIndex ? settings.entryPoints : project.settings.entryPoints,
     sourceOf: (sha256) => project.sourceOf(sha256),
-    fetchedFromUrl: new Set(),
+    fetched: { fromUrl: new Set(), fromStore: new Map() },
   };
 }

@@ -1,11 +1,14 @@
 import { ContaError } from "../base/errors.ts";
+import type { Task } from "../base/reporter.ts";
 import { quote } from "../base/text.ts";
 import type { Services } from "../cache/services.ts";
 import { replaceFiles } from "../disk/replace.ts";
-import type { CachedObject } from "../formats/objects/cached.ts";
+import type { Kind } from "../formats/bundles/piece.ts";
+import type { Addition } from "../store/outbox.ts";
+import type { Packed } from "../store/pack.ts";
 import { noteMounts } from "./files/absent.ts";
 import { lockCopy, type LockedCopy } from "./clone/open.ts";
-import { noteOwn } from "./clone/record.ts";
+import { noteHashes } from "./clone/record.ts";
 import type { WorkingCopy } from "./clone/working_copy.ts";
 import { LIST_FILE, SETTINGS_FILE } from "./find.ts";
 import { GITIGNORE, withIgnored, withLines } from "./git/gitignore.ts";
@@ -23,6 +26,7 @@ export class Edit implements Workspace, Disposable {
   readonly copy: WorkingCopy;
   #gitignore: { before: string; after: string } | undefined;
   readonly #own = new Set<string>();
+  readonly #claimed = new Set<string>();
 
   private constructor(
     readonly project: Project,
@@ -67,22 +71,27 @@ export class Edit implements Workspace, Disposable {
     this.#gitignore = { before, after: change(this.#gitignore?.after ?? before) };
   }
 
-  /** For content that has just entered the cache from here. Call it before the content gets its name. */
-  markUnpushed(hash: string): void {
-    this.services.cache.markUnpushed(hash);
-    this.copy.unpushed.add(hash);
-  }
-
   /** For content that the user has given to this project, which a plain push may therefore send. */
   markOwn(hash: string): void {
     this.#own.add(hash);
   }
 
+  /** For a pin that was made without its content, and that awaits a push. */
+  markClaimed(hash: string): void {
+    this.#claimed.add(hash);
+  }
+
   /** Pins what is at `name` now. */
-  pin(name: string, object: CachedObject, url?: string): void {
-    const isPlain = object.kind === "file" && !object.executable;
-    this.list.set(name, { kind: isPlain ? "sha256" : "object", hex: object.hash }, url);
-    this.copy.held.set(name, { hash: object.hash, isFolder: object.kind === "directory" });
+  pin(name: string, hash: string, kind: Kind, url?: string): void {
+    this.list.set(name, { kind: kind === "file" ? "sha256" : "object", hex: hash }, url);
+    this.copy.held.set(name, { hash, isFolder: kind === "folder" });
+  }
+
+  /** Puts content into the outbox. Call it before the content is pinned. */
+  async keep(additions: readonly Addition[], task?: Task): Promise<Packed[]> {
+    if (additions.length === 0) return [];
+    const { outboxOf } = await import("./clone/outbox.ts");
+    return await outboxOf(this.project.places, this.services).add(additions, task);
   }
 
   /** The list goes after what hides its files from git, so that a kill leaves none in git's sight. */
@@ -98,7 +107,8 @@ export class Edit implements Workspace, Disposable {
     this.#hidePins();
     noteMounts(this);
     const { before = "", after = "" } = this.#gitignore ?? {};
-    await noteOwn(project.places, this.services.reporter, this.#own);
+    await noteHashes(project.places, this.services.reporter, "own", this.#own);
+    await noteHashes(project.places, this.services.reporter, "claimed", this.#claimed);
     await replaceFiles([
       ownFileChange(project.root, SETTINGS_FILE, project.settingsText),
       ...before === after ? [] : [ownFileChange(project.root, GITIGNORE, after)],

@@ -3,12 +3,21 @@ import { ContaError, ignoring } from "../base/errors.ts";
 import type { Reporter } from "../base/reporter.ts";
 import { quote } from "../base/text.ts";
 import { relativeName, withoutLinks } from "../disk/paths.ts";
+import { isSamePlace } from "../net/location.ts";
 import type { StoreSettings } from "../net/s3/access.ts";
 import { isWindows } from "../platform/mod.ts";
 import { escapeProblem } from "../worktree/names.ts";
+import { asFromMainWorktree } from "./clone/main_worktree.ts";
 import { type Places, placesOf } from "./clone/places.ts";
+import {
+  type PushedRecord,
+  readPushed,
+  storeIn,
+  type StoreRecord,
+  unpushedTest,
+} from "./clone/pushed.ts";
 import { hasRecord, readConsent } from "./clone/record.ts";
-import { trustIn } from "./clone/trust.ts";
+import { storeKey, trustIn } from "./clone/trust.ts";
 import { LIST_FILE, SETTINGS_FILE } from "./find.ts";
 import { foldersAbove, projectNameProblem, within } from "./pins/names.ts";
 import { readOwnFile } from "./pins/own_files.ts";
@@ -23,8 +32,8 @@ export class Project {
   #sources: Map<string, string> | undefined;
 
   constructor(readonly root: string, public settingsText: string) {
-    this.settings = parseSettings(settingsText, root);
     this.places = placesOf(root);
+    this.settings = this.#parse(settingsText);
   }
 
   /** A folder that has no conta.toml yet gets one when something is first saved. */
@@ -54,7 +63,35 @@ export class Project {
   }
 
   editSettings(text: string): void {
-    [this.settingsText, this.settings] = [text, parseSettings(text, this.root)];
+    [this.settingsText, this.settings] = [text, this.#parse(text)];
+  }
+
+  #parse(text: string): ProjectSettings {
+    const settings = parseSettings(text, this.root);
+    return {
+      ...settings,
+      stores: settings.stores.map((store) => asFromMainWorktree(store, this.places)),
+    };
+  }
+
+  /** What the record of pushes calls the store at `url`, which conta.toml need not name. */
+  keyOf(url: URL): string {
+    const named = this.settings.stores.find((store) => isSamePlace(store.url, url));
+    return storeKey(named ?? { url, location: url.href }, this.places.top);
+  }
+
+  /** Tells the hashes that await a push to the store at `home`, by this clone's own records. */
+  unpushedTest(home: URL | undefined): (hash: string) => boolean {
+    const { places, settings } = this;
+    const named = settings.stores.map(({ url }) => this.keyOf(url));
+    return unpushedTest(readConsent(places), readPushed(places), home && this.keyOf(home), named);
+  }
+
+  /** The record of the store at `url`, within the clone's. */
+  storeIn(record: PushedRecord, url: URL): StoreRecord {
+    const store = storeIn(record, this.keyOf(url));
+    store.wasNamed ||= this.settings.stores.some((each) => isSamePlace(each.url, url));
+    return store;
   }
 
   readList(): PinDocument {

@@ -1,6 +1,5 @@
 import { DiskError, ignoring } from "../base/errors.ts";
 import { compareCodePoints, quote } from "../base/text.ts";
-import { namesIn } from "../disk/open_file.ts";
 import { prepare } from "./clone/places.ts";
 import { SeenRules } from "./clone/seen_rules.ts";
 import { within } from "./pins/names.ts";
@@ -18,12 +17,11 @@ export interface Status {
   unpushed: string[];
 }
 
-/** `lacks` asks the store. Without it, what was added on this machine and not pushed is named. */
 export async function statusOf(
   workspace: Workspace,
-  lacks?: (hashes: readonly string[]) => Promise<Set<string>>,
+  isUnpushed: (hash: string) => boolean,
 ): Promise<Status> {
-  const { project, list, copy, services: { cache, reporter } } = workspace;
+  const { project, list, copy, services: { reporter } } = workspace;
   const findings = await survey(workspace);
   const inState = (...states: State[]): string[] =>
     findings.filter(({ state }) => states.includes(state)).map(({ name }) => name);
@@ -47,9 +45,6 @@ export async function statusOf(
   lookAtRules(workspace, seen, search.ruleFiles);
   await seen.save();
 
-  const unpushed = lacks
-    ? await lacks([...new Set(list.pins.values().map(({ reference }) => reference.hex))])
-    : copy.unpushed.union(new Set(namesIn(cache.path("unpushed"))));
   if (copy.stamps.hasChanged && ignoring(DiskError, () => prepare(project.places, "copy"))) {
     await copy.stamps.save((name) => list.pins.has(name) || copy.held.has(name));
   }
@@ -61,7 +56,7 @@ export async function statusOf(
     outdated: sorted(inState("outdated")),
     leftover: sorted(leftover.filter((name) => !isTracked(name))),
     unpushed: sorted(
-      [...list.pins].filter(([, pin]) => unpushed.has(pin.reference.hex)).map(([name]) => name),
+      [...list.pins].filter(([, pin]) => isUnpushed(pin.reference.hex)).map(([name]) => name),
     ),
   };
 }

@@ -3,12 +3,14 @@ import { ContaError } from "../base/errors.ts";
 import type { Reporter } from "../base/reporter.ts";
 import { quote } from "../base/text.ts";
 import { replaceFiles } from "../disk/replace.ts";
-import { urlBelow } from "../net/location.ts";
+import { isSamePlace } from "../net/location.ts";
+import { asFromMainWorktree } from "./clone/main_worktree.ts";
 import { lock } from "./clone/places.ts";
 import { changeRecord, consentIn } from "./clone/record.ts";
 import { storeKey } from "./clone/trust.ts";
 import { SETTINGS_FILE } from "./find.ts";
 import { ownFileChange } from "./pins/own_files.ts";
+import { establishStore } from "./pushing/open_store.ts";
 import type { Project } from "./project.ts";
 import type { ProjectStore } from "./pins/settings.ts";
 import { withoutStore, withStore } from "./pins/settings_edit.ts";
@@ -16,9 +18,10 @@ import { withoutStore, withStore } from "./pins/settings_edit.ts";
 /** Resolves to whether it is the first store. */
 export async function addStore(
   project: Project,
-  store: ProjectStore,
+  typed: ProjectStore,
   reporter: Reporter,
 ): Promise<boolean> {
+  const store = asFromMainWorktree(typed, project.places);
   const { url, location, endpoint, region, profile } = store;
   await project.noteUse(reporter);
   using _lock = await lock(project.places, "copy", reporter);
@@ -34,6 +37,7 @@ export async function addStore(
   await trustStores(project, [existing ?? store], reporter);
   const fields = { url: location, endpoint, region, profile };
   if (!existing) await saveSettings(project, withStore(project.settingsText, fields));
+  await establishStore(project, url, reporter);
   return isSamePlace(project.settings.stores[0].url, url);
 }
 
@@ -67,10 +71,6 @@ export function trustStores(
     const { trusted } = consentIn(record, places.prefix);
     for (const store of stores) trusted.add(storeKey(store, places.top));
   });
-}
-
-function isSamePlace(a: URL, b: URL): boolean {
-  return urlBelow(a, "").href === urlBelow(b, "").href;
 }
 
 async function saveSettings(project: Project, text: string): Promise<void> {

@@ -3,12 +3,14 @@ import { lazy } from "../base/concurrency.ts";
 import { ContaError } from "../base/errors.ts";
 import type { Reporter } from "../base/reporter.ts";
 import { compareCodePoints, counted, quote } from "../base/text.ts";
+import type { Origins } from "../client/origins.ts";
 import { filesAtOnce } from "../disk/limits.ts";
 import { lstatIfAny } from "../disk/open_file.ts";
 import { WouldLoseWorkError } from "../worktree/errors.ts";
 import { absentFolders, noteMounts } from "./files/absent.ts";
 import { isWritable } from "./clone/places.ts";
-import { noteOwn } from "./clone/record.ts";
+import { changePushed } from "./clone/pushed.ts";
+import { noteHashes } from "./clone/record.ts";
 import type { WorkingCopy } from "./clone/working_copy.ts";
 import type { Connection } from "./connect.ts";
 import { PinFailures } from "./failures.ts";
@@ -80,7 +82,7 @@ export async function applyPins(
   connection: Connection,
   options: ApplyOptions,
 ): Promise<{ written: number; removed: number }> {
-  const { project, list, copy, services: { cache, reporter } } = workspace;
+  const { project, list, copy, services: { reporter } } = workspace;
   const { client, settings } = connection;
   const failures = new PinFailures();
   const { findings, steps } = spareAbsent(
@@ -137,8 +139,7 @@ export async function applyPins(
         );
       });
     const isFolder = reference.kind === "object" && lstatIfAny(path)?.isDirectory();
-    const isFetched = !copy.unpushed.has(reference.hex) && !cache.isUnpushed(reference.hex);
-    copy.held.set(name, { hash: reference.hex, isFolder, isFetched });
+    copy.held.set(name, { hash: reference.hex, isFolder });
     done.written++;
   }
 
@@ -148,13 +149,14 @@ export async function applyPins(
       steps,
       ({ action }) => action,
     );
+    client.expect(writes.flatMap(({ pin }) => pin?.reference ?? []));
     await failures.each(removals, 1, remove);
     await failures.each([...keep, ...skip, ...writes], filesAtOnce(4 * settings.jobs), write);
   } finally {
     if (done.written > 0) noteMounts(workspace);
     await saveAfterSync(
       workspace,
-      done.written > 0 ? (await client.origins()).fetchedFromUrl : undefined,
+      done.written > 0 ? (await client.origins()).fetched : undefined,
     );
   }
   if (done.written > 0) warnOfCollisions(list.pins.keys(), reporter);
@@ -200,13 +202,21 @@ function spareAbsent(
 
 async function saveAfterSync(
   { project, list, copy, services: { reporter } }: Workspace,
-  fetchedFromUrl: ReadonlySet<string> = new Set(),
+  fetched: Origins["fetched"],
 ): Promise<void> {
   // As in a container. The files are right all the same, and the next sync elsewhere finds them so.
   if (!isWritable(project.places.copy)) return;
   await copy.save();
   await copy.stamps.save((name) => list.pins.has(name));
-  await noteOwn(project.places, reporter, fetchedFromUrl);
+  if (!fetched) return;
+  await noteHashes(project.places, reporter, "fetched", fetched.fromUrl);
+  if (fetched.fromStore.size === 0) return;
+  await changePushed(project.places, reporter, (record) => {
+    for (const [href, hashes] of fetched.fromStore) {
+      const store = project.storeIn(record, new URL(href));
+      store.hashes = store.hashes.union(hashes);
+    }
+  });
 }
 
 export function noteApplied(

@@ -7,8 +7,9 @@ import { e2e } from "../support/world.ts";
 
 const S3 = ["weed", "curl"];
 const LISTING = /^GET \/team-data\/\?list-type=2/;
+const OF_ALL_OBJECTS = /^GET \/team-data\/\?list-type=2(?!.*max-keys).*o%2F/;
 
-/** A project that has pushed `count` files, of which the bucket has since lost the seventh. */
+/** A project that has pushed `count` files as single objects, of which the bucket has since lost the seventh. */
 async function pushed(w, count) {
   const { location, endpoint, url } = await bucket(w);
   const proxy = await Interceptor.start(w, endpoint);
@@ -16,19 +17,22 @@ async function pushed(w, count) {
   delete w.env.AWS_ENDPOINT_URL;
   const project = new Clone(w, "project");
   for (let at = 0; at < count; at++) w.write(`project/data/${at}`, `file ${at}`);
+  proxy.script = ({ method, target }) =>
+    LISTING.test(`${method} ${target}`) && s3Error(403, "AccessDenied");
   await project.sh(
     `conta store add '${location}/a+b &c' --endpoint ${proxy.url}; conta add data; conta push`,
   );
   const lost = await s3Request(`${url}/a%2Bb%20%26c/o/${sha256("file 7")}`, "DELETE");
   assert.equal(lost.status, 204);
   proxy.requests.length = 0;
+  proxy.script = () => {};
   return { project, proxy };
 }
 
 e2e("two pages of a listing answer for 1,100 files", async (w) => {
   const { project, proxy } = await pushed(w, 1100);
   assert.deepEqual(await project.status("--remote"), { unpushed: ["data/7"] });
-  assert.deepEqual([proxy.seen(LISTING).length, proxy.requests.length], [2, 2]);
+  assert.deepEqual([proxy.seen(OF_ALL_OBJECTS).length, proxy.seen(/\/o\//).length], [2, 0]);
   assert.match((await project.ok("push")).err, /pushed 1 file /);
   assert.deepEqual(await project.status("--remote"), {});
 }, S3);
@@ -49,8 +53,10 @@ e2e("a listing that is refused, wrong or endless changes no answer", async (w) =
     ]
   ) {
     proxy.requests.length = 0;
-    proxy.script = ({ method, target }) => LISTING.test(`${method} ${target}`) && answer;
+    // A host that keeps failing to list the catalogues is an error, since that may pass.
+    const spoilt = answer === "cut" ? OF_ALL_OBJECTS : LISTING;
+    proxy.script = ({ method, target }) => spoilt.test(`${method} ${target}`) && answer;
     assert.deepEqual(await project.status("--remote"), { unpushed: ["data/7"] });
-    assert.equal(proxy.seen(/^HEAD/).length, 60, JSON.stringify(answer));
+    assert.equal(proxy.seen(/^HEAD .*\/o\//).length, 60, JSON.stringify(answer));
   }
 }, S3);

@@ -108,7 +108,7 @@ async function putSample(w) {
 const put = async (w, path) => (await w.ok(`object put repo ${path}`)).out.trim();
 const keyOf = (reference) => `repo/o/${reference.slice("object:".length)}`;
 
-e2e("hash and put give the known hashes, and put never replaces a key", async (w) => {
+e2e("hash and put give the known hashes, and put replaces only a damaged key", async (w) => {
   const reference = await putSample(w);
   assert.equal(
     reference,
@@ -122,9 +122,10 @@ e2e("hash and put give the known hashes, and put never replaces a key", async (w
   const { ino } = w.stat(keyOf(reference));
   assert.equal(await put(w, "source/"), reference);
   assert.equal(w.stat(keyOf(reference)).ino, ino);
+  const good = w.contents("repo");
   w.write(keyOf(reference), "rot");
-  await w.fails("object put repo source", 1, /exists but is damaged/);
-  assert.deepEqual(w.contents("repo"), new Map([[keyOf(reference).slice(5), "rot"]]));
+  assert.equal(await put(w, "source"), reference);
+  assert.deepEqual(w.contents("repo"), good);
 });
 
 e2e("devices, FIFOs and a root symlink are refused by name", async (w) => {

@@ -105,7 +105,6 @@ e2e("what a clone knows outlasts git clean, git init and a move", async (w) => {
   await p.sh(`conta store add ../store; conta add data; git init -qb main; git add -A
     git commit -qm first; conta status; test ! -e .conta; git clean -qxdf; mv ../p ../q`);
   const q = new Clone(w, "q");
-  await w.sh("mv p.cache q.cache");
   assert.deepEqual((await q.status()).unpushed, Object.keys(FILES));
   assert.match((await q.ok("push")).err, /pushed 2 files/);
 }, GIT);
@@ -145,7 +144,7 @@ e2e("a clone writes only to the stores that its user has accepted", async (w) =>
 
   assert.equal((await one.ok("store trust")).out, `${theirs.url}  (new)\n${w.path("store")}\n`);
   await one.sh("git push -q origin pr");
-  assert.equal(theirs.seen(/^PUT/).length, 1);
+  assert.equal(theirs.seen(/^PUT \/o\//).length, 2);
   await one.sh(`conta store remove ${theirs.url}; git checkout -q conta.toml`);
   await one.fails("push", 1, refusal);
 
@@ -164,7 +163,9 @@ e2e(
       { env: GIT_ENV },
     );
     const one = new Clone(w, "one");
-    await one.sh("conta -C a status; cd b; echo x > x; conta add x; conta push");
+    await one.sh(
+      "conta -C a status; cd b; echo x > x; conta add x; conta object put shared x; conta push",
+    );
     await one.fails("push", 1, /has not accepted/);
     await one.sh("mkdir ../public; ln -s ../../public a/shared");
     await one.fails("-C a push", 1, /has not accepted/);
@@ -209,12 +210,12 @@ e2e("a plain push sends only what was added in this clone, or came from its URL"
   const { err } = await one.fails(
     "push",
     1,
-    /data\/renamed: is not in the store, and was not added in this clone/,
+    /data\/renamed: has no good copy in the store, and was not added in this clone/,
   );
   assert.match(err, /data\/h: cannot fetch/);
   await one.sh("git commit -qam more; if git push -q origin pr; then exit 1; fi");
   const stored = (...texts) => ["a", "b", "mine", "public", "synced", ...texts].map(sha256).sort();
-  assert.deepEqual(w.files("store/o"), stored());
+  assert.deepEqual(w.stored(), stored());
 
   assert.match(
     (await one.ok("push data/s")).err,
@@ -222,7 +223,7 @@ e2e("a plain push sends only what was added in this clone, or came from its URL"
   );
   await one.sh("conta push --to ../stick; conta push --all");
   assert.deepEqual(
-    [w.files("stick/o"), w.files("store/o")],
+    [w.stored("stick"), w.stored()],
     Array(2).fill(stored("secret", "hush")),
   );
 }, GIT);
@@ -236,8 +237,8 @@ e2e("a mirror holds the present pins, and with --all every ref's history", async
   await one.commit("rm data/oops; conta rm old");
   await one.commit("git switch -qc side; echo -n side > data/side");
   await one.sh("git switch -q main; conta push --to ../stick; conta push --all --to ../whole");
-  assert.deepEqual(w.files("stick/o"), ["a", "b"].map(sha256).sort());
-  assert.deepEqual(w.files("whole/o"), ["a", "b", "old", "removed", "side"].map(sha256).sort());
+  assert.deepEqual(w.stored("stick"), ["a", "b"].map(sha256).sort());
+  assert.deepEqual(w.stored("whole"), ["a", "b", "old", "removed", "side"].map(sha256).sort());
 }, GIT);
 
 e2e(
@@ -325,7 +326,7 @@ e2e(
     });
     p.write({ ".conta/state.json": JSON.stringify(state) });
     await p.sh(
-      "mkdir ../private; cd ../private; echo -n secret > s; conta add s; conta -C ../p sync",
+      "mkdir ../private; cd ../private; echo -n secret > s; conta add s; conta path s; conta -C ../p sync; conta object put ../theirs conta.toml",
     );
     await p.fails("push", 1, /was not added in this clone/);
     await p.sh("rm -r .conta; ln -s ../private .conta");
@@ -350,7 +351,7 @@ e2e(
     await one.sh(
       "GIT_LITERAL_PATHSPECS=1 git push -q; git clone -q --depth 1 file://$PWD ../shallow",
     );
-    assert.equal(w.files("store/o").length, 4);
+    assert.equal(w.stored().length, 4);
     await new Clone(w, "shallow").fails("push --all --to ../stick", 1, /is shallow/);
     const { err } = await one.sh(
       `git switch -qc huge; head -c 5M /dev/zero | tr '\\0' '#' >> conta.toml
@@ -381,7 +382,7 @@ e2e(
   "neither a patch's .conta nor a folder's name makes a push send another project's file",
   async (w) => {
     const one = await Clone.start(w, FILES);
-    await one.sh("mkdir ../private; cd ../private; echo -n secret > s; conta add s");
+    await one.sh("mkdir ../private; cd ../private; echo -n secret > s; conta add s; conta path s");
     one.write({
       ".conta/state.json": JSON.stringify({ format: 1, unpushed: [sha256("secret")] }),
       "conta.sha256": `${one.text("conta.sha256")}${sha256("secret")}  data/s\n`,
@@ -403,5 +404,5 @@ e2e("push --all follows a project's folder through its renames", async (w) => {
   await one.sh(`git init -qb main; conta -C p store add $PWD/../store
     for version in 1 2; do echo -n $version > p/x; conta -C p add x; git add -A; git commit -qm $version; done
     git mv p q; git commit -qm q; git mv q r; git commit -qm r; conta -C r push --all --to ../../stick`);
-  assert.deepEqual(w.files("stick/o"), ["1", "2"].map(sha256).sort());
+  assert.deepEqual(w.stored("stick"), ["1", "2"].map(sha256).sort());
 }, GIT);

@@ -76,7 +76,7 @@ e2e(
     assert.match((await one.ok("store add ./nas:x")).err, /lies in this repository/);
     await one.sh("conta push; conta push --to stick; git add -A");
     assert.equal((await one.sh("git status --porcelain")).out, "M  conta.toml\n");
-    assert.ok(w.exists(`one/nas:x/o/${sha256("a")}`));
+    assert.ok(w.stored("one/nas:x").includes(sha256("a")));
   },
   GIT,
 );
@@ -509,7 +509,7 @@ e2e(
 e2e("a store that git already tracks is left to git", async (w) => {
   const one = await Clone.start(w, FILES);
   await one.sh("conta object put site data/a; git add -A; conta push --to site");
-  assert.match(await staged(one), new RegExp(`^site/o/${sha256("b")}$`, "m"));
+  assert.match(await staged(one), /^site\/conta-store\/bundles\//m);
 }, GIT);
 
 e2e(

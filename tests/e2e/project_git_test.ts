@@ -40,7 +40,7 @@ e2e("a switch applies the pins that changed, and other edits and deletions stay"
   );
   await one.sh("echo -n edit > data/c; rm data/sub/b; git switch -q main");
   assert.deepEqual([one.files(), w.exists("one/data/new")], [{ a: "a", c: "edit" }, false]);
-  await one.sh("rm -r .git/conta; git switch -q work");
+  await one.sh("rm .git/conta/state.json; git switch -q work");
   assert.deepEqual([one.files().a, one.files().c, one.files()["new/n"]], ["A", "edit", "n"]);
 
   const { err } = await one.sh("echo -n mine > data/a; git switch -q main");
@@ -108,7 +108,7 @@ e2e("a push uploads every version that its commits pin, from any branch, or stop
   await one.sh(
     "rm ../store; mv ../away ../store; git push -q origin work; git push -q origin :work",
   );
-  assert.deepEqual(w.files("store/o"), ["a", "b", "1", "2"].map(sha256).sort());
+  assert.deepEqual(w.stored(), ["a", "b", "1", "2"].map(sha256).sort());
 }, GIT);
 
 e2e(
@@ -138,7 +138,7 @@ e2e(
       /^origin\nrefs\/heads\/work \w{40} refs\/heads\/work 0{40}\n$/,
     );
     assert.deepEqual(
-      [w.text("python.log"), w.exists(`store/o/${sha256("new")}`), one.files().new],
+      [w.text("python.log"), w.stored().includes(sha256("new")), one.files().new],
       ["1", true, undefined],
     );
     await one.ok("hooks remove");
@@ -162,7 +162,7 @@ e2e("a linked worktree, of a project in a subfolder, gets its own files and push
     "a",
     "b",
   ]]);
-  assert.equal(w.files("store/o").length, 3);
+  assert.equal(w.stored().length, 3);
   // With its memory lost, the copy has to ask git what the last commit pinned.
   await one.sh(
     "cd '../linked/my sub'; rm -r $(git rev-parse --git-dir)/conta; git checkout -q --detach main",

@@ -37,7 +37,6 @@ function commandsFor(path, branch) {
     ["git stash -q"],
     ["git reset -q --hard"],
     ["rm -f .git/conta/state.json; conta sync", SYNC],
-    // The working tree may then have the only copy of what was added.
     [`rm -rf $CONTA_CACHE; git reset -q --hard; conta sync`, SYNC],
     [`rm -rf $CONTA_CACHE; conta rm ${path}`, /is not pinned|would lose an edit/],
   ];
@@ -51,10 +50,8 @@ for (const seed of SEEDS) {
     const clones = [await Clone.start(w, { "data/a": "first" }), await Clone.of(w, "two")];
     for (const clone of clones) await clone.sh("git branch side; git branch other");
     const log = [];
-    const keptIn = (clone) =>
-      new Set(
-        [`${clone.name}.cache/conta.d/objects`, "store/o"].flatMap((folder) => w.files(folder)),
-      );
+    // A cache may be deleted at any moment, so it counts for nothing.
+    const keptIn = (clone) => new Set([...w.stored(clone.outbox), ...w.stored()]);
     let refusals = 0;
 
     for (let step = 0; step < 100; step++) {
@@ -68,9 +65,7 @@ for (const seed of SEEDS) {
       }
       const [command, mayFail] = pick(commandsFor(path, pick(["main", "side", "other"])));
       log.push(`${clone.name}: ${command}`);
-      // A user who deletes the cache gives up what only that had.
-      const kept = command.includes("rm -rf") ? w.files("store/o") : keptIn(clone);
-      const before = [...kept, ...Object.values(clone.files()).map(sha256)];
+      const before = [...keptIn(clone), ...Object.values(clone.files()).map(sha256)];
       const { code, err } = await w.spawn(["bash", "-c", command], clone.options).done;
       const story = `${log.join("\n")}\n${err}`;
       assert.ok(code === 0 || mayFail?.test(err), `it failed for another reason:\n${story}`);
@@ -84,7 +79,7 @@ for (const seed of SEEDS) {
       );
     }
     assert.ok(
-      refusals > 0 && w.files("store/o").length > 1,
+      refusals > 0 && w.stored().length > 1,
       "the run did too little to show anything",
     );
 

@@ -1,6 +1,6 @@
 // A project's own commands. project_git_test.ts has what git does with them.
 import assert from "node:assert/strict";
-import { blob, compressible, noise, sha256 } from "../support/blobs.ts";
+import { blob, sha256 } from "../support/blobs.ts";
 import { Clone } from "../support/projects.ts";
 import { Interceptor, plainPut } from "../support/servers.ts";
 import { e2e, killedAt } from "../support/world.ts";
@@ -107,25 +107,17 @@ e2e("what was added and never pushed survives prune, verify, rm and a switch", a
   await one.commit("git switch -qc work; echo -n only > data/new");
   await one.sh("git switch -q main");
   assert.equal(one.files().new, undefined);
-  assert.match(
-    (await one.ok("cache prune --max-size 0")).err,
-    /keeping 1 item \(4 B\) added to a project and not yet pushed/,
-  );
+  await one.sh("conta cache prune --max-size 0; conta cache verify; rm -r ../one.cache");
   await one.sh("git switch -q work");
   assert.equal(one.text("data/new"), "only");
 
-  w.write(`one.cache/conta.d/objects/${sha256("only")}`, "rot!");
-  await one.fails("cache verify", 1, /kept, as it was never pushed/);
-  await one.ok("add");
-  await one.ok("cache verify");
-
-  w.remove("one.cache");
-  await one.fails("rm data/new", 1, /only copy/);
-  assert.match(
-    (await one.sh("git switch -q main")).err,
-    /data\/new: is no longer pinned, but no store has it/,
-  );
-  await one.sh("git switch -q work");
+  // With the outbox damaged or gone, the file itself is put there again before it goes.
+  const bundles = `${one.outbox}/conta-store/bundles`;
+  for (const harm of [`sed -i s/only/rot!/ ../${bundles}/*`, `rm -r ../${one.outbox}`]) {
+    await one.sh(`${harm}; git switch -q main; test ! -e data/new; git switch -q work`);
+    assert.equal(one.text("data/new"), "only");
+  }
+  await one.sh(`rm -r ../${one.outbox}; conta add; rm data/new; conta sync`);
   assert.deepEqual(await one.status(), { unpushed: ["data/new"] });
   await one.sh("conta push; conta rm data/new; conta rm --keep data/a");
   assert.deepEqual([one.files(), await one.pinned()], [{ a: "a", "sub/b": "b" }, ["data/sub/b"]]);
@@ -172,7 +164,7 @@ e2e(
     );
 
     const two = await Clone.of(w, "two", "conta push --to ../stick");
-    assert.equal(w.files("stick/o").length, 3);
+    assert.equal(w.stored("stick").length, 3);
     host.stop();
     await w.sh("mv store away");
     const three = await Clone.of(w, "three", "CONTA_OBJECTS=../stick conta sync --offline");
@@ -357,16 +349,3 @@ e2e(
   },
   ["git", "strace"],
 );
-
-e2e("push compresses what shrinks, and sends noise as it is", async (w) => {
-  const one = new Clone(w, "one");
-  const files = { "data/noise": noise(40_000_000, "n"), "data/text": compressible(3_000_000, "t") };
-  one.write(files);
-  await one.sh(
-    "conta store add ../store; conta add data; conta push; rm -r data ../one.cache; conta sync; sha256sum -c conta.sha256",
-  );
-  const [noiseSize, textSize] = Object.values(files).map((bytes) =>
-    w.stat(`store/o/${sha256(bytes)}`).size / bytes.length
-  );
-  assert.ok(noiseSize > 1 && noiseSize < 1.0001 && textSize < 0.8);
-});

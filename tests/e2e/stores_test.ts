@@ -40,7 +40,7 @@ for (const [kind, [needs, start]] of Object.entries(STORES)) {
           join(PROJECT, "tests/support/backend_suite.ts"),
           location,
         ], { env }).done;
-        assert.equal(out, "passed\n", err);
+        assert.equal(out, kind === "plain PUT" ? "passed\n" : "listed\npassed\n", err);
       },
     );
   }

@@ -89,6 +89,22 @@ e2e("clones that kept their state in .conta go on, with their unpushed versions"
   assert.match((await plain.ok("push")).err, /pushed 1 file/);
 }, ["git"]);
 
+e2e(
+  "an upgraded clone's unpushed versions no longer need the cache, and join the old objects",
+  async (w) => {
+    const [one] = await unpackProjects(w);
+    const objects = w.contents("store/o");
+    // The first command is given another cache, as under sudo.
+    await one.sh(
+      "CONTA_CACHE=../other conta status; conta cache prune --max-size 0; conta status; rm -r ../one.cache; git push -q origin main",
+    );
+    assert.deepEqual(w.contents("store/o"), objects);
+    const three = await Clone.of(w, "three", "git checkout -q HEAD~; conta sync");
+    assert.deepEqual(three.files(), { a: "a", "sub/b": "b", v: "1" });
+  },
+  ["git"],
+);
+
 e2e("the move out of .conta loses nothing, wherever it is killed", async (w) => {
   for (let nth = 1;; nth++) {
     const [one] = await unpackProjects(w);

@@ -6,7 +6,7 @@ import { configFromEnv } from "../../lib/config.ts";
 import { parseLocation } from "../../lib/net/location.ts";
 import { connect } from "../../lib/project/connect.ts";
 import { openBackend } from "../../lib/backends/open.ts";
-import { readSmall, type SmallFile, type Upload } from "../../lib/backends/backend.ts";
+import { readSmall, readSpan, type SmallFile, type Upload } from "../../lib/backends/backend.ts";
 import { type ByteStream, checkedBy, sink } from "../../lib/streams/bytes.ts";
 import { noise } from "./blobs.ts";
 
@@ -44,8 +44,32 @@ for (const size of [0, 1, 2_000_000, 8 * 1024 * 1024, 20_000_001]) {
   assert.equal(await store.stat(name), undefined, `a damaged file of ${size} bytes was published`);
   assert.equal(await store.create(name, uploadOf(bytes)), true);
   assert.equal(await store.create(name, uploadOf(noise(size + 1, "second"))), false);
-  assert.deepEqual(await store.stat(name), { size });
+  assert.equal((await store.stat(name))?.size, size);
   assert.ok((await readSmall(store, name))?.bytes.equals(bytes), `wrong bytes of ${size}`);
+}
+
+const [tiny, large] = ["new/folders/1", "new/folders/20000001"];
+const span = { start: 19_000_000, end: 19_000_100 };
+assert.deepEqual(
+  await readSpan(store, large, span),
+  noise(20_000_001, "first").subarray(span.start, span.end),
+);
+await assert.rejects(readSpan(store, tiny, { start: 0, end: 5 }), DataError);
+for (const [name, size] of [[tiny, 2], [large, 9_000_000]] as const) {
+  assert.equal(await store.create(name, uploadOf(noise(size, "mended")), true), true);
+  assert.ok((await readSmall(store, name))?.bytes.equals(noise(size, "mended")));
+}
+// A server that takes only PUT offers neither of these.
+if (await store.list("new/folders")) {
+  assert.deepEqual(await store.list("no/such"), new Map());
+  for (const name of [tiny, tiny]) await store.remove(name);
+  const sizes = { 0: 0, 2000000: 2_000_000, 8388608: 8_388_608, 20000001: 9_000_000 };
+  // A refused upload may have left its staged file.
+  const listed = [...await store.list("new/folders") ?? []].filter(([name]) =>
+    !name.startsWith(".")
+  );
+  assert.deepEqual(Object.fromEntries(listed), sizes);
+  console.log("listed");
 }
 
 for (const name of ["a+b c#d?e%20f&g=h", "caf\u00e9/(it's)*!"]) {

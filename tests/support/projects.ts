@@ -66,6 +66,11 @@ export class Clone {
     return Object.fromEntries(this.w.contents(`${this.name}/${folder}`));
   }
 
+  /** Where its unpushed content lies, in the form of a store. */
+  get outbox(): string {
+    return `${this.name}/.git/conta/clone/outbox/top`;
+  }
+
   /** The groups that are not empty. */
   async status(...options: string[]): Promise<Record<string, string[]>> {
     const groups: Record<string, string[]> = JSON.parse(

@@ -6,6 +6,7 @@ import { sleep } from "../../lib/base/concurrency.ts";
 import { ABSENT, ignoring } from "../../lib/base/errors.ts";
 import { type Blob, entry, serveBlobs, serveIndex } from "./blobs.ts";
 import { Host } from "./host.ts";
+import { hashesIn } from "./store_format.ts";
 
 export const PROJECT = resolve(import.meta.dirname ?? "", "../..");
 export const CONFORMANCE = resolve(
@@ -271,6 +272,9 @@ export class World implements Disposable {
     ).sort();
   }
 
+  /** The hashes of what the store in `folder` names. */
+  stored = (folder = "store"): string[] => hashesIn(this.path(folder));
+
   /** Each file below `folder` with its content. */
   contents(folder: string): Map<string, string> {
     return new Map(
@@ -312,7 +316,7 @@ export function asUser(uid: number): string[] {
 }
 
 /** Runs a command and kills it on its `nth` call that gives a file its final name. */
-export function killedAt(call: "rename" | "link", nth: number): string[] {
+export function killedAt(call: "rename" | "link" | "unlink", nth: number): string[] {
   const calls = `/^${call}(at2?)?$`;
   return [
     "strace",

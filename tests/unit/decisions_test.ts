@@ -141,6 +141,9 @@ test(
       firstUsed: setOf(anyText),
       trusted: setOf(anyText),
       own: setOf(hex(64)),
+      fetched: setOf(hex(64)),
+      claimed: setOf(hex(64)),
+      skipped: setOf(hex(64)),
     }, { noNullPrototype: true });
     await holds(fc.array(fc.tuple(anyText, consent)), (entries) => {
       const record = new Map(entries);

@@ -14,7 +14,8 @@ import { DataError } from "../../lib/base/errors.ts";
 import { silentReporter } from "../../lib/base/reporter.ts";
 import { StagedTree } from "../../lib/disk/staging.ts";
 import { formatEnvelope, readEnvelope } from "../../lib/formats/objects/envelope.ts";
-import { putObject } from "../../lib/formats/objects/put.ts";
+import { Checks } from "../../lib/store/checks.ts";
+import { putObject } from "../../lib/store/objects.ts";
 import { ObjectSource } from "../../lib/formats/objects/source.ts";
 import { readTar, writeTar } from "../../lib/formats/objects/tar.ts";
 import { formatHeader, parseHeader } from "../../lib/formats/objects/tar_header.ts";
@@ -259,7 +260,7 @@ function put(w) {
   const store = new FolderBackend(pathToFileURL(w.path("repo")), silentReporter);
   const source = new ObjectSource(w.path("source"), new SecretGuard(false));
   return putObject(
-    store,
+    new Checks(store),
     source,
     () => ({ folder: w.dir, label: "a scratch file" }),
     silentReporter,

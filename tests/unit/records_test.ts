@@ -12,12 +12,20 @@ const pages = fc.tuple(
   fc.option(fc.string({ minLength: 1 }), { nil: undefined }),
 ).map(([entries, next]) => {
   const contents = entries.map(([key, size]) =>
-    `<Contents><Key>${escaped(key)}</Key><Size>${size}</Size></Contents>`
+    `<Contents><Key>${
+      escaped(key)
+    }</Key><Size>${size}</Size><ETag>&quot;${size}&quot;</ETag></Contents>`
   );
   const token = next ? `<NextContinuationToken>${escaped(next)}</NextContinuationToken>` : "";
   const xml = `<ListBucketResult><IsTruncated>${Boolean(next)}</IsTruncated>${token}` +
     `${contents.join("")}</ListBucketResult>`;
-  return { xml, page: { sizes: new Map(entries), next } };
+  return {
+    xml,
+    page: {
+      files: new Map(entries.map(([key, size]) => [key, { size, version: `"${size}"` }])),
+      next,
+    },
+  };
 });
 
 test(
@@ -27,7 +35,7 @@ test(
     holds(fc.tuple(pages, fc.nat()), ([{ xml, page }, cut]) => {
       assert.deepEqual(parsePage(xml, "o/"), page);
       assert.equal(parsePage(xml.slice(0, cut % xml.length), "o/"), undefined);
-      if (page.sizes.size > 0) assert.equal(parsePage(xml, "p/"), undefined);
+      if (page.files.size > 0) assert.equal(parsePage(xml, "p/"), undefined);
     }),
 );
 

@@ -10,6 +10,7 @@ import type { Index } from "../../formats/index/published.ts";
 import { objectItems } from "../../formats/objects/cache_items.ts";
 import { packItems } from "../../formats/packs/cache_items.ts";
 import { urlItems } from "../../formats/urls/cache_items.ts";
+import { bundleItems, sweepBundles } from "../../store/cache_items.ts";
 import type { Invocation } from "../command.ts";
 import { parseAge, parseSize } from "../quantities.ts";
 import { printLines } from "../stdout.ts";
@@ -21,7 +22,13 @@ function sharedIndex(cache: Cache): Index | undefined {
 
 function itemsIn(cache: Cache): Item[] {
   const listed = new Set(sharedIndex(cache)?.entries().map(({ sha1 }) => sha1));
-  return [blobItems(cache, listed), objectItems(cache), urlItems(cache), packItems(cache)].flat();
+  return [
+    blobItems(cache, listed),
+    objectItems(cache),
+    bundleItems(cache),
+    urlItems(cache),
+    packItems(cache),
+  ].flat();
 }
 
 function summary(items: readonly Item[]): string {
@@ -60,6 +67,7 @@ export async function prune({ value, flag, config, reporter }: Invocation): Prom
     { ...limits, dryRun, force: flag("force") },
     reporter,
   );
+  if (!dryRun) await sweepBundles(cache);
   if (!dryRun && limits.maxBytes === 0 && sharedIndex(cache)) {
     removeIfPossible(join(cache.root, SHARED_INDEX));
   }
@@ -71,7 +79,9 @@ export async function prune({ value, flag, config, reporter }: Invocation): Prom
   const unpushed = kept.filter((item) => item.isUnpushed?.());
   if (unpushed.length === 0 || flag("force")) return;
   reporter.note(
-    `keeping ${summary(unpushed)} added to a project and not yet pushed, which may be the only ` +
-      `copy: run "conta push" there, or give --force`,
+    `keeping ${
+      summary(unpushed)
+    } that an earlier conta marked as not pushed, which may be the only ` +
+      `copy. Give --force once every branch of each of your projects is pushed`,
   );
 }

@@ -35,15 +35,15 @@ export async function run(call: Invocation): Promise<void> {
       `the project's folder ${quote(prefix)} is reached through a link now: make it a folder again`,
     );
   }
-  if (hook === "pre-push") return await prePush(call, prefix, args[0]);
+  if (hook === "pre-push") return await prePush(call, prefix, args);
   const { afterUpdate } = await import("../../project/git/hooks/after_update.ts");
   await afterUpdate(hook, resolve(prefix), args, call.connect);
 }
 
-async function prePush(call: Invocation, prefix: string, remote: string): Promise<void> {
+async function prePush(call: Invocation, prefix: string, args: readonly string[]): Promise<void> {
   const { beforePush } = await import("../../project/git/hooks/before_push.ts");
   const { describePush } = await import("../../project/push.ts");
-  for (const pushed of await beforePush(prefix, remote, readFileSync(0, "utf8"), call.connect)) {
+  for (const pushed of await beforePush(prefix, args, readFileSync(0, "utf8"), call.connect)) {
     if (pushed.files > 0) call.reporter.note(describePush(pushed));
   }
 }

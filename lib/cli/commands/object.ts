@@ -5,10 +5,11 @@ import { quote } from "../../base/text.ts";
 import { isInside } from "../../disk/paths.ts";
 import type { Destination } from "../../disk/write.ts";
 import { executablesIn } from "../../formats/objects/executables.ts";
-import { hashObject, putObject } from "../../formats/objects/put.ts";
-import { ObjectSource } from "../../formats/objects/source.ts";
+import { hashObject, ObjectSource } from "../../formats/objects/source.ts";
 import { parseDestination } from "../../net/destination.ts";
 import { openBackend } from "../../backends/open.ts";
+import { Checks } from "../../store/checks.ts";
+import { putObject } from "../../store/objects.ts";
 import { SecretGuard } from "../../worktree/secrets.ts";
 import type { Invocation } from "../command.ts";
 import { printLines } from "../stdout.ts";
@@ -36,10 +37,10 @@ export async function put(call: Invocation): Promise<void> {
     );
   }
   // Putting into a folder needs neither the cache nor the network.
-  const store = await openBackend(url, { reporter, network: () => call.services().network() });
+  const backend = await openBackend(url, { reporter, network: () => call.services().network() });
   const scratch = (): Destination =>
     folder
       ? { folder: join(folder, "o"), label: `to ${quote(repository)}` }
       : call.services().cache.prepare("tmp");
-  printLines([`object:${await putObject(store, source, scratch, reporter)}`]);
+  printLines([`object:${await putObject(new Checks(backend), source, scratch, reporter)}`]);
 }

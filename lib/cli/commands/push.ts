@@ -17,15 +17,24 @@ export async function push(call: Invocation): Promise<void> {
   const connection = call.connect(project);
   const mirror = to === undefined ? undefined : parseDestination(to, "--to");
   const list = project.readList();
+  const skipsLost = call.flag("skip-lost");
 
   async function wanted(): Promise<PinsByHash> {
     if (isAll) return pinsOfHistory(project, list);
     if (paths.length > 0) return pinsByHash(list, new Set(project.select(list, paths)));
-    return mirror ? pinsByHash(list) : await pinsOfBranch(project, list, connection.services);
+    return mirror
+      ? pinsByHash(list)
+      : await pinsOfBranch(project, list, connection.services, skipsLost);
   }
   // A folder only narrows the push, since its user may not know all that is pinned in it.
   const named = new Set(paths.map((path) => list.pins.get(project.nameOf(path))?.reference.hex));
   const isAskedFor = (hash: string): boolean => isAll || mirror !== undefined || named.has(hash);
-  const pushed = await pushPins(project, connection, await wanted(), { mirror, isAskedFor });
+  const pushed = await pushPins(project, connection, await wanted(), {
+    present: new Set(pinsByHash(list).keys()),
+    mirror,
+    isAskedFor,
+    readsAll: paths.length > 0,
+    skipsLost,
+  });
   call.reporter.note(describePush(pushed, paths.length > 0 ? "what is pinned there" : undefined));
 }

@@ -3,7 +3,6 @@ import { counted, indented, printable } from "../../base/text.ts";
 import { relativeName } from "../../disk/paths.ts";
 import { readCopy } from "../../project/clone/open.ts";
 import { type Status, statusOf } from "../../project/status.ts";
-import { openBackendToRead } from "../../backends/open.ts";
 import type { Invocation } from "../command.ts";
 import { requireProject } from "../project_access.ts";
 import { printJson, printLines } from "../stdout.ts";
@@ -20,20 +19,24 @@ const HEADINGS: [keyof Status, string][] = [
 export async function status(call: Invocation): Promise<void> {
   const project = await requireProject(call);
   const connection = call.connect(project);
-  const { services, settings } = connection;
-  const list = project.readList();
+  const { services, client } = connection;
+  const workspace = {
+    project,
+    list: project.readList(),
+    copy: await readCopy(project, services),
+    services,
+  };
+  const { list } = workspace;
 
-  async function askStore(hashes: readonly string[]): Promise<Set<string>> {
-    const { homeStore } = await import("../../project/pushing/home_store.ts");
-    const { lackedBy } = await import("../../project/push.ts");
-    return await lackedBy(
-      await openBackendToRead(await homeStore(connection), services),
-      hashes,
-      settings.jobs,
-    );
+  async function askStore(): Promise<(hash: string) => boolean> {
+    const { lackedByHome } = await import("../../project/pushing/open_store.ts");
+    const lacking = await lackedByHome(workspace, connection);
+    return (hash) => lacking.has(hash);
   }
-  const workspace = { project, list, copy: await readCopy(project, services), services };
-  const found = await statusOf(workspace, call.flag("remote") ? askStore : undefined);
+  const isUnpushed = call.flag("remote")
+    ? await askStore()
+    : project.unpushedTest((await client.origins()).repositories.at(0));
+  const found = await statusOf(workspace, isUnpushed);
   if (call.flag("json")) return printJson(found);
 
   // As git shows them, so that they can be pasted into the next command.

@@ -1,10 +1,12 @@
 import { isAbsolute } from "node:path";
 import { ContaError, UsageError } from "../../base/errors.ts";
 import { counted, quote } from "../../base/text.ts";
-import { relativeName } from "../../disk/paths.ts";
+import { isInside, relativeName } from "../../disk/paths.ts";
 import { otherMeaningOf, refuseMistakenFolder } from "../../net/destination.ts";
 import { isUrl, parseLocation } from "../../net/location.ts";
-import { liesInRepository, NO_STORE } from "../../project/pushing/home_store.ts";
+import { mainRoot } from "../../project/clone/main_worktree.ts";
+import type { Project } from "../../project/project.ts";
+import { NO_STORE, worktreeAround } from "../../project/pushing/home_store.ts";
 import { SETTINGS_FILE } from "../../project/find.ts";
 import { describeStore, parsePublicLocation, storeField } from "../../project/pins/settings.ts";
 import { addStore, removeStore, trustStores } from "../../project/store.ts";
@@ -28,19 +30,19 @@ export async function add(call: Invocation): Promise<void> {
     }
     storeField(key, text);
   }
-  const location = isUrl(typed) || isAbsolute(typed) ? typed : fromRoot(project.root, typed);
+  const location = isUrl(typed) || isAbsolute(typed) ? typed : fromRoot(project, typed);
   const isFirst = await addStore(project, { url, location, ...options }, reporter);
   const role = isFirst ? '"conta push" writes to it' : "it is read after those before it";
   reporter.note(`${quote(project.path(SETTINGS_FILE))} has the store ${quote(location)}: ${role}`);
-  if (!liesInRepository(project, url)) return;
+  if (!worktreeAround(project, url)) return;
   reporter.warn(
     `that folder lies in this repository: no other clone can read it, and "git clean -x" deletes it`,
   );
 }
 
 /** conta.toml is read from the project's root, wherever the command runs. */
-function fromRoot(root: string, path: string): string {
-  const name = relativeName(root, path) || ".";
+function fromRoot({ root, places }: Project, path: string): string {
+  const name = relativeName(isInside(path, places.top) ? root : mainRoot(places), path) || ".";
   return otherMeaningOf(name) ? `./${name}` : name;
 }
 

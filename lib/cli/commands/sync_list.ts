@@ -3,6 +3,7 @@ import { dirname } from "node:path";
 import { ContaError } from "../../base/errors.ts";
 import { counted, printable, quote } from "../../base/text.ts";
 import { filesAtOnce } from "../../disk/limits.ts";
+import { lstatIfAny } from "../../disk/open_file.ts";
 import { realPathIfAny } from "../../disk/paths.ts";
 import { decodeText } from "../../disk/read.ts";
 import { canonicalName, warnOfCollisions } from "../../project/pins/names.ts";
@@ -54,6 +55,9 @@ export async function syncList(call: Invocation, list: string): Promise<void> {
       differences.map(({ name, problem }) => `write   ${printable(name)}${caveat(problem)}`),
     );
   }
+  call.client().expect(
+    pins.filter(({ path }) => !lstatIfAny(path)).map(({ reference }) => reference),
+  );
   const written = await syncPins(outputs, pins, jobs);
   if (written > 0) reporter.note(`wrote ${written} of ${counted(pins.length, "pinned file")}`);
 }

@@ -30,7 +30,7 @@ export async function upload(call: Invocation): Promise<void> {
     folder,
     await openBackend(url, call.services()),
     options,
-    reporter,
+    call.services(),
   )
     .catch((cause: unknown) => {
       if (!(cause instanceof SourceError)) throw cause;

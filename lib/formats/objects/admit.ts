@@ -1,17 +1,30 @@
 // The ways by which an object enters the cache. Each stages it, hashes it and only then names it.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { DataError } from "../../base/errors.ts";
+import { formatSize } from "../../base/text.ts";
 import type { Cache } from "../../cache/cache.ts";
 import { removeIfPossible } from "../../disk/cleanup.ts";
 import { fingerprint, lstatIfAny } from "../../disk/open_file.ts";
 import { StagedFile, StagedTree } from "../../disk/staging.ts";
-import { writing } from "../../disk/write.ts";
+import { freeBytesIn, writing } from "../../disk/write.ts";
 import { hashStream } from "../../streams/tee.ts";
 import { rememberExecutables } from "./executables.ts";
 import { hashOfFile } from "./hash.ts";
 import { type CachedObject, lookUpObject, storeOwner } from "./cached.ts";
 import { digestTree, type TreeEntry, type TreeFile } from "./tree.ts";
 import { normalise, TreeWriter } from "./tree_writer.ts";
+
+/** A small download can unpack to any size. */
+export function requireRoom(size: number, folder: () => string, disk = "the cache's disk"): void {
+  const room = size > 1024 * 1024 ? freeBytesIn(folder()) : Infinity;
+  if (size <= room) return;
+  throw new NoRoomError(
+    `it unpacks to ${formatSize(size)}, but ${disk} has ${formatSize(room)} of free space`,
+  );
+}
+
+export class NoRoomError extends DataError {}
 
 /** `beforeNaming` is told the hash, and may refuse it. */
 export async function admitFile(

@@ -16,7 +16,7 @@ export interface Envelope {
 }
 
 /** With room for a wrong text, which is quoted in the error. */
-const LONGEST_ENVELOPE = 128;
+export const LONGEST_ENVELOPE = 128;
 
 const MAJOR = { integer: 0, bytes: 2, text: 3, array: 4, map: 5, boolean: 7 };
 const [FALSE, TRUE] = [20, 21];

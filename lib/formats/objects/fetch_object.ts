@@ -1,12 +1,10 @@
-import { DataError } from "../../base/errors.ts";
-import { formatSize, printable } from "../../base/text.ts";
+import { printable } from "../../base/text.ts";
 import type { Cache } from "../../cache/cache.ts";
 import { fillCache, lockDownload } from "../../cache/fill.ts";
 import type { Services } from "../../cache/services.ts";
-import { freeBytesIn } from "../../disk/write.ts";
 import { urlBelow } from "../../net/location.ts";
 import type { ByteStream } from "../../streams/bytes.ts";
-import { admitFile, admitFolder } from "./admit.ts";
+import { admitFile, admitFolder, requireRoom } from "./admit.ts";
 import { EncodedObject } from "./decode.ts";
 import { SIZE_LIMIT } from "./envelope.ts";
 import { objectName } from "./hash.ts";
@@ -18,6 +16,7 @@ export async function fetchObject(
   repositories: readonly URL[],
   hash: string,
   name: string | undefined,
+  onFetched?: (repository: URL) => void,
 ): Promise<CachedObject> {
   const label = printable(name ?? `object:${hash}`);
   return await fillCache(await network(), {
@@ -27,13 +26,15 @@ export async function fetchObject(
     sources: () =>
       repositories.map((base) => ({
         url: urlBelow(base, objectName(hash)),
+        base,
         pinned: true,
         limit: SIZE_LIMIT,
         label,
       })),
     staging: () => cache.prepare("tmp"),
-    async receive(body, _reply, { url }) {
+    async receive(body, _reply, { url, base }) {
       const object = await receive(cache, hash, body);
+      onFetched?.(base);
       // A sync of thousands of pins sums them up itself.
       reporter[name ? "detail" : "note"](
         `fetched ${label} from ${url.host || "a local repository"}`,
@@ -46,11 +47,7 @@ export async function fetchObject(
 async function receive(cache: Cache, hash: string, body: ByteStream): Promise<CachedObject> {
   using object = await EncodedObject.open(body, hash);
   const { kind, decodedSize } = object.envelope;
-  const room = decodedSize > 1024 * 1024 ? freeBytesIn(cache.path("tmp")) : Infinity;
-  if (decodedSize > room) {
-    const [needed, free] = [formatSize(decodedSize), formatSize(room)];
-    throw new DataError(`it unpacks to ${needed}, but the cache's disk has ${free} of free space`);
-  }
+  requireRoom(decodedSize, () => cache.path("tmp"));
   const conclude = (found: string): Promise<void> => object.conclude(found);
   if (kind === "file") return await admitFile(cache, object.file(), conclude);
   return await admitFolder(cache, object.entries(), conclude);

@@ -1,7 +1,7 @@
 import { lstatSync } from "node:fs";
 import { causeOf, ContaError } from "../../base/errors.ts";
-import type { Task } from "../../base/reporter.ts";
-import { quote } from "../../base/text.ts";
+import type { Reporter, Task } from "../../base/reporter.ts";
+import { printable, quote } from "../../base/text.ts";
 import { isExecutable } from "../../disk/open_file.ts";
 import type { Stats } from "../../platform/native.ts";
 import type { ByteStream } from "../../streams/bytes.ts";
@@ -70,4 +70,9 @@ export class ObjectSource implements Payload {
       yield* file.stream({ task });
     }());
   }
+}
+
+export async function hashObject(source: ObjectSource, reporter: Reporter): Promise<string> {
+  using task = reporter.task(`hashing ${printable(source.path)}`, source.size);
+  return await source.hash(task);
 }

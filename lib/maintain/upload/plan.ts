@@ -11,6 +11,11 @@ import { walk, type WalkEntry } from "../../worktree/walk.ts";
 /** What one kind of folder sends. The write-once files go first, so nothing names what is not there. */
 export interface Plan {
   parcels: Parcel[];
+  /** Write-once files that name the others. */
+  later?: Parcel[];
+  /** Runs last, and writes the names in `remade` from what the store then has. */
+  finish?(): Promise<void>;
+  remade?: string[];
   /** The names that are replaced in place, in the order in which they are to be read. */
   mutable: string[];
   /** The writes that bring the store up to date, in their safe order. Fails if any would lose something. */

@@ -2,13 +2,14 @@ import { sleep } from "../../base/concurrency.ts";
 import { ContaError } from "../../base/errors.ts";
 import type { Reporter } from "../../base/reporter.ts";
 import { counted, quote } from "../../base/text.ts";
+import type { Services } from "../../cache/services.ts";
 import type { Cipher } from "../../formats/packs/format/cipher.ts";
 import { missingFrom, sendAll } from "../../backends/send.ts";
 import { type Backend, readSmall, type Seen } from "../../backends/backend.ts";
 import { planCheckout } from "./checkout.ts";
-import { planObjects } from "./objects.ts";
 import { LocalFiles, type Plan, type Write } from "./plan.ts";
 import { planSite } from "./site.ts";
+import { planStore } from "./store.ts";
 import { planVault } from "./vault.ts";
 
 /** Each round that is lost means that another publisher has got further. */
@@ -26,18 +27,19 @@ export interface Sent {
   size: number;
 }
 
-/** Sends what `store` lacks of a checkout, an object repository, a vault or a site. */
+/** Sends what `store` lacks of a checkout, a store, a vault or a site. */
 export async function upload(
   folder: string,
   store: Backend,
   { jobs, dryRun, cipher }: UploadOptions,
-  reporter: Reporter,
+  services: Services,
 ): Promise<Sent[]> {
+  const { reporter } = services;
   const files = new LocalFiles(folder);
   // Content comes before the index that names it.
   const plans = [
     planCheckout(files, reporter),
-    planObjects(files, store),
+    planStore(files, store, services),
     planVault(files, cipher),
     planSite(files, store),
   ].filter((plan) => plan !== undefined);
@@ -53,19 +55,21 @@ export async function upload(
   const planned: Write[] = [];
   for (const plan of plans) planned.push(...(await pendingWrites(store, plan)).writes);
   const missing = await missingFrom(store, plans.flatMap(({ parcels }) => parcels), jobs);
+  const later = await missingFrom(store, plans.flatMap(({ later = [] }) => later), jobs);
   if (!dryRun) {
-    await sendAll(store, missing, jobs, reporter);
+    for (const parcels of [missing, later]) await sendAll(store, parcels, jobs, reporter);
     for (const plan of plans) await replaceInOrder(store, plan);
+    for (const plan of plans) await plan.finish?.();
   }
   const sizes = new Map(planned.map(({ name, bytes }) => [name, bytes.length]));
-  return [...missing, ...Array.from(sizes, ([name, size]) => ({ name, size }))];
+  return [...missing, ...later, ...Array.from(sizes, ([name, size]) => ({ name, size }))];
 }
 
 /** Only what conta knows is published. Anything else may be private. */
 function warnOfOthers({ names }: LocalFiles, plans: readonly Plan[], reporter: Reporter): void {
   const known = plans.flatMap((
-    { parcels, mutable },
-  ) => [...parcels.map(({ name }) => name), ...mutable]);
+    { parcels, later = [], mutable, remade = [] },
+  ) => [...[...parcels, ...later].map(({ name }) => name), ...mutable, ...remade]);
   const others = [...new Set(names).difference(new Set(known))];
   if (others.length === 0) return;
   reporter.warn(

@@ -1,7 +1,7 @@
 // How a command comes by what its copy of the project remembers.
 import { DiskError, ignore } from "../../base/errors.ts";
 import type { Services } from "../../cache/services.ts";
-import { lstatIfAny } from "../../disk/open_file.ts";
+import { lstatIfAny, namesIn } from "../../disk/open_file.ts";
 import type { Project } from "../project.ts";
 import { lock, STATE_FOLDER } from "./places.ts";
 import { WorkingCopy } from "./working_copy.ts";
@@ -15,7 +15,7 @@ export async function lockCopy(project: Project, services: Services): Promise<Lo
   using scope = new DisposableStack();
   scope.use(await lock(project.places, "copy", services.reporter));
   const found = new WorkingCopy(project.places);
-  const copy = mayBeOld(project, found)
+  const copy = mayBeOld(project, found, services)
     ? await (await import("./migrate.ts")).migrate(project, services)
     : found;
   const held = scope.move();
@@ -25,16 +25,21 @@ export async function lockCopy(project: Project, services: Services): Promise<Lo
 /** For a command that only looks. It waits for no other, and needs no right to write. */
 export async function readCopy(project: Project, services: Services): Promise<WorkingCopy> {
   const found = new WorkingCopy(project.places);
-  if (!mayBeOld(project, found)) return found;
+  if (!mayBeOld(project, found, services)) return found;
   // It may be one that git tracks, which is never taken over.
-  if (found.format !== 1 && !(await import("./old_folder.ts")).oldFolderIn(project.root)) {
+  if (
+    !found.isOld && found.unmoved.size === 0 &&
+    !(await import("./old_folder.ts")).oldFolderIn(project.root)
+  ) {
     return found;
   }
   using locked = await lockCopy(project, services).catch(ignore(DiskError));
   return locked?.copy ?? found;
 }
 
-function mayBeOld(project: Project, { format }: WorkingCopy): boolean {
-  if (format === 1) return true;
+function mayBeOld(project: Project, { isOld, unmoved }: WorkingCopy, { cache }: Services): boolean {
+  if (
+    isOld || (unmoved.size > 0 && namesIn(cache.path("unpushed")).some((hash) => unmoved.has(hash)))
+  ) return true;
   return !project.places.isInTree && lstatIfAny(project.path(STATE_FOLDER)) !== undefined;
 }

@@ -1,10 +1,10 @@
 // Where a clone keeps what it knows: in git's own folder, which no commit and no `git clean` reaches.
 import { accessSync, constants, mkdirSync, writeFileSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { ContaError, ignoring, UNWRITABLE } from "../../base/errors.ts";
 import type { Reporter } from "../../base/reporter.ts";
 import { quote } from "../../base/text.ts";
-import { lstatIfAny, statIfAny } from "../../disk/open_file.ts";
+import { lstatIfAny, namesIn, statIfAny } from "../../disk/open_file.ts";
 import { relativeName } from "../../disk/paths.ts";
 import { readTextIfAny } from "../../disk/read.ts";
 import { destinationOf, writing } from "../../disk/write.ts";
@@ -13,6 +13,9 @@ import { GITIGNORE } from "../git/gitignore.ts";
 
 /** In the project's root, where there is no git or its folder cannot be written. */
 export const STATE_FOLDER = ".conta";
+
+const OUTBOXES = "outbox";
+const TOP_OUTBOX = "top";
 
 /** Of each record, in bytes. */
 export const RECORD_LIMIT = 500 * 1024 * 1024;
@@ -24,7 +27,9 @@ export interface Places {
   clone: string;
   /** The top of git's working tree, or else the project's root. */
   top: string;
-  /** The way from there to the project: "" or a name that ends in "/". */
+  /** That of the main working tree, if this is a linked one and there is a main one. */
+  mainTop: string;
+  /** The way from `top` to the project: "" or a name that ends in "/". */
   prefix: string;
   /** Whether both folders are in `STATE_FOLDER`. */
   isInTree: boolean;
@@ -42,6 +47,7 @@ export function placesOf(root: string): Places {
     copy: prefix ? join(own, "projects", folderNameFor(prefix)) : own,
     clone: join(git.common, "conta", "clone"),
     top,
+    mainTop: git.own !== git.common && basename(git.common) === ".git" ? dirname(git.common) : top,
     prefix,
     isInTree: false,
     plainFile: git.own === join(top, ".git") ? join(git.own, "HEAD") : join(top, ".git"),
@@ -55,9 +61,19 @@ function prefixOf(top: string, root: string): string {
 function placesInTree(root: string): Places {
   const copy = join(root, STATE_FOLDER);
   const clone = join(copy, "clone");
-  const stray = [copy, clone].find((folder) => lstatIfAny(folder)?.isDirectory() === false);
+  const stray = [copy, clone, join(clone, OUTBOXES), join(clone, OUTBOXES, TOP_OUTBOX)].find((
+    folder,
+  ) => lstatIfAny(folder)?.isDirectory() === false);
   if (stray) throw new ContaError(`${quote(stray)} must be a folder of conta's own: move it away`);
-  return { copy, clone, top: root, prefix: "", isInTree: true, plainFile: join(copy, GITIGNORE) };
+  return {
+    copy,
+    clone,
+    top: root,
+    mainTop: root,
+    prefix: "",
+    isInTree: true,
+    plainFile: join(copy, GITIGNORE),
+  };
 }
 
 /** Read by hand, since starting git would double the time of a `status`. */
@@ -79,6 +95,17 @@ export function isWritable(folder: string): boolean {
     accessSync(folder, constants.W_OK);
     return true;
   }) ?? false;
+}
+
+/** Each project has one, which its worktrees share. */
+export function outboxFolder({ clone, prefix }: Pick<Places, "clone" | "prefix">): string {
+  return join(clone, OUTBOXES, prefix ? folderNameFor(prefix) : TOP_OUTBOX);
+}
+
+/** All those of the clone, since a project's folder may have had another name. */
+export function outboxesOf(root: string): string[] {
+  const folder = join(placesOf(root).clone, OUTBOXES);
+  return namesIn(folder).map((name) => join(folder, name));
 }
 
 function folderNameFor(prefix: string): string {

@@ -14,15 +14,36 @@ export interface Consent {
   firstUsed: Set<string>;
   /** Those from `store add` and `store trust`. */
   trusted: Set<string>;
-  /** The hashes of all that was added in this clone, or that it fetched from a pin's URL. */
+  /** The hashes of all that was added in this clone. A plain push sends these, and the next. */
   own: Set<string>;
+  /** Those that it has fetched from a pin's URL. */
+  fetched: Set<string>;
+  /** Those that were pinned here unseen, as by `import pooch`. They await a push, and grant nothing. */
+  claimed: Set<string>;
+  /** Earlier versions that are lost, and that the user has agreed to push without. */
+  skipped: Set<string>;
 }
+
+export type HashKind = "own" | "fetched" | "claimed" | "skipped";
 
 /** By each project's prefix. */
 export type CloneRecord = Map<string, Consent>;
 
 export function consentIn(record: CloneRecord, prefix: string): Consent {
-  return record.getOrInsert(prefix, { firstUsed: new Set(), trusted: new Set(), own: new Set() });
+  return record.getOrInsertComputed(prefix, () => parseConsent({}));
+}
+
+function parseConsent(fields: Record<string, unknown>): Consent {
+  const hashes = (kind: HashKind): Set<string> =>
+    new Set(listOf(fields[kind]).filter((hash) => isHex(hash, 64)));
+  return {
+    firstUsed: new Set(stringsIn(fields.firstUsed)),
+    trusted: new Set(stringsIn(fields.trusted)),
+    own: hashes("own"),
+    fetched: hashes("fetched"),
+    claimed: hashes("claimed"),
+    skipped: hashes("skipped"),
+  };
 }
 
 /** What cannot be read grants nothing, and neither does a record that was made for another `seal`. */
@@ -30,29 +51,22 @@ export function parseRecord(text: string, seal: number): CloneRecord {
   const value = parseJsonIfValid(text);
   if (!isRecord(value) || value.format !== 1 || value.seal !== seal) return new Map();
   return new Map(
-    listOf(value.projects).filter(isRecord).map(({ prefix, firstUsed, trusted, own }) => [
-      String(prefix),
-      {
-        firstUsed: new Set(stringsIn(firstUsed)),
-        trusted: new Set(stringsIn(trusted)),
-        own: new Set(listOf(own).filter((hash) => isHex(hash, 64))),
-      },
-    ]),
+    listOf(value.projects).filter(isRecord).map((
+      each,
+    ) => [String(each.prefix), parseConsent(each)]),
   );
 }
 
 export function formatRecord(record: CloneRecord, seal: number): string {
-  const projects = Array.from(record, ([prefix, { firstUsed, trusted, own }]) => ({
+  const projects = Array.from(record, ([prefix, consent]) => ({
     prefix,
-    firstUsed: [...firstUsed],
-    trusted: [...trusted],
-    own: [...own],
+    ...Object.fromEntries(Object.entries(consent).map(([key, set]) => [key, [...set]])),
   }));
   return JSON.stringify({ format: 1, seal, projects });
 }
 
 /** Among the project's files, a record could have come in an archive. That cannot know its folder's inode. */
-function sealOf({ isInTree, clone }: Pick<Places, "isInTree" | "clone">): number {
+export function sealOf({ isInTree, clone }: Pick<Places, "isInTree" | "clone">): number {
   return isInTree ? lstatIfAny(clone)?.ino ?? -1 : 0;
 }
 
@@ -82,15 +96,15 @@ export async function changeRecord(
   await replaceFiles([[join(places.clone, RECORD_FILE), formatRecord(record, sealOf(places))]]);
 }
 
-/** Lets a plain push send this content. */
-export async function noteOwn(
+export async function noteHashes(
   places: Places,
   reporter: Reporter,
+  kind: HashKind,
   hashes: ReadonlySet<string>,
 ): Promise<void> {
   if (hashes.size === 0) return;
   await changeRecord(places, reporter, (record) => {
     const consent = consentIn(record, places.prefix);
-    consent.own = consent.own.union(hashes);
+    consent[kind] = consent[kind].union(hashes);
   });
 }

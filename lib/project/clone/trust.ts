@@ -17,7 +17,7 @@ export function trustIn({ firstUsed, trusted }: Consent, store: ProjectStore, to
 /** All that decides where a write to the store ends up. `top` is that of the working tree. */
 export function storeKey(store: ProjectStore, top: string): string {
   const { url, endpoint = "", region = "", profile = "" } = store;
-  if (url.protocol === "file:") return folderKey(store, top);
+  if (url.protocol === "file:") return folderKey(store, store.top ?? top);
   return JSON.stringify([urlBelow(url, "").href, endpoint, region, profile]);
 }
 

@@ -15,16 +15,18 @@ export const STAMPS_FILE = "stamps";
 export interface Held {
   hash: string;
   isFolder?: boolean;
-  /** conta wrote it from content that a host has, so it may go without a search for a copy. */
-  isFetched?: boolean;
-  /** A push has found it in the store, or put it there. */
-  isPushed?: boolean;
 }
 
 export class WorkingCopy {
   readonly held = new Map<string, Held>();
-  /** The hashes that were added here and have not been pushed since. */
-  readonly unpushed = new Set<string>();
+  /** What the formats before 3 said of pushes, for `migrate`: two sets of hashes, and one of names. */
+  readonly earlier = {
+    unpushed: new Set<string>(),
+    stored: new Set<string>(),
+    fetched: new Set<string>(),
+  };
+  /** Unpushed versions that `migrate` did not find. It may have been given another cache. */
+  unmoved = new Set<string>();
   /** The patterns of a partial sync. None means all, and undefined that nothing was synced yet. */
   only: string[] | undefined;
   /** The folders and patterns in conta.toml from which a bare `add` takes new files. See watched.ts. */
@@ -34,8 +36,8 @@ export class WorkingCopy {
   /** The folders with pinned files that were seen to be the top of another disk. */
   mounts = new Set<string>();
   readonly stamps: ProjectStamps;
-  /** Of the file that was read, or undefined if there was none. 1 needs `migrate`. */
-  readonly format: 1 | 2 | undefined;
+  /** Of the file that was read, or undefined if there was none. Those before 3 need `migrate`. */
+  readonly format: 1 | 2 | 3 | undefined;
   readonly #text: string | undefined;
 
   /** A command that changes anything locks `places.copy` first. `from` is the folder to read. */
@@ -45,9 +47,15 @@ export class WorkingCopy {
     const text = readBytesIfAny(join(from, STATE_FILE))?.toString();
     this.#text = from === places.copy ? text : undefined;
     const state = parseJsonIfValid(text ?? "");
-    if (!isRecord(state) || (state.format !== 1 && state.format !== 2)) return;
+    if (!isRecord(state) || (state.format !== 1 && state.format !== 2 && state.format !== 3)) {
+      return;
+    }
     this.format = state.format;
     this.#load(state);
+  }
+
+  get isOld(): boolean {
+    return this.format !== undefined && this.format < 3;
   }
 
   /** False on a disk that shows every file as executable, or none. There a file keeps its pin's bit. */
@@ -58,17 +66,15 @@ export class WorkingCopy {
 
   /** The file to write, with those of the project, if anything has changed. */
   changes(): [path: string, text: string][] {
-    const marksOf = ({ isFolder, isFetched, isPushed }: Held): string =>
-      (isFolder ? "d" : "") + (isFetched ? "f" : "") + (isPushed ? "p" : "");
     const text = JSON.stringify({
-      format: 2,
+      format: 3,
       only: this.only,
       folders: [...this.watched.folders],
       patterns: [...this.watched.patterns],
       dropped: [...this.dropped],
       mounts: [...this.mounts],
-      unpushed: [...this.unpushed],
-      held: Array.from(this.held, ([name, held]) => [name, held.hash, marksOf(held)]),
+      unmoved: [...this.unmoved],
+      held: Array.from(this.held, ([name, held]) => [name, held.hash, held.isFolder ? "d" : ""]),
     });
     return text === this.#text ? [] : [[join(this.places.copy, STATE_FILE), text]];
   }
@@ -79,18 +85,20 @@ export class WorkingCopy {
   }
 
   #load(
-    { held, unpushed, only, folders, patterns, dropped, mounts }: Record<string, unknown>,
+    { held, unpushed, only, folders, patterns, dropped, mounts, unmoved }: Record<string, unknown>,
   ): void {
     for (const [name, hash, marks] of listOf(held).map(listOf)) {
       if (typeof name !== "string" || typeof marks !== "string" || !isHex(hash, 64)) continue;
       if (projectNameProblem(name)) continue;
-      const [isFolder, isFetched, isPushed] = [..."dfp"].map((mark) => marks.includes(mark));
-      this.held.set(name, { hash, isFolder, isFetched, isPushed });
+      this.held.set(name, { hash, isFolder: marks.includes("d") });
+      if (/[fp]/.test(marks)) this.earlier.stored.add(hash);
+      if (marks.includes("f")) this.earlier.fetched.add(name);
     }
-    for (const hash of listOf(unpushed)) if (isHex(hash, 64)) this.unpushed.add(hash);
+    for (const hash of listOf(unpushed)) if (isHex(hash, 64)) this.earlier.unpushed.add(hash);
     if (only) this.only = stringsIn(only);
     this.watched = { folders: new Set(stringsIn(folders)), patterns: new Set(stringsIn(patterns)) };
     this.dropped = new Set(stringsIn(dropped));
+    this.unmoved = new Set(listOf(unmoved).filter((hash) => isHex(hash, 64)));
     this.mounts = new Set(stringsIn(mounts));
   }
 }

@@ -1,16 +1,17 @@
 // `conta import lfs`: turns the files that git keeps with LFS into pins. No history is rewritten.
 import { join, resolve } from "node:path";
 import { mapUntilFailure } from "../../base/concurrency.ts";
-import { ContaError, DataError, ignore } from "../../base/errors.ts";
+import { ContaError } from "../../base/errors.ts";
 import { firstFew, printable, quote } from "../../base/text.ts";
 import type { Client } from "../../client/client.ts";
 import { filesAtOnce } from "../../disk/limits.ts";
 import { lstatIfAny, OpenFile } from "../../disk/open_file.ts";
+import { realPathIfAny } from "../../disk/paths.ts";
 import { readOwnText } from "../../disk/read.ts";
 import { replaceFiles } from "../../disk/replace.ts";
-import { admitFile } from "../../formats/objects/admit.ts";
 import { hashOfFile } from "../../formats/objects/hash.ts";
-import type { CachedObject } from "../../formats/objects/cached.ts";
+import type { Source } from "../../store/pack.ts";
+import { sourceIfRight } from "../../store/sources.ts";
 import { RULES_LIMIT } from "../../worktree/ignored.ts";
 import { SecretGuard } from "../../worktree/secrets.ts";
 import type { Edit } from "../edit.ts";
@@ -51,20 +52,23 @@ export async function importLfs(
   guard.throwIfAny();
 
   const storage = lfsStorage(project.root);
-  const absent: string[] = [];
-  await mapUntilFailure(files, filesAtOnce(), async (file) => {
+  const found = await mapUntilFailure(files, filesAtOnce(8), async (file) => {
     const { name, sha256 } = file;
     const stored = join(storage, "objects", sha256.slice(0, 2), sha256.slice(2, 4), sha256);
-    const object = await admitFrom(edit, stored, file) ??
-      await admitFrom(edit, project.path(name), file);
-    if (object) edit.pin(name, object);
-    else absent.push(printable(name));
+    return await sourceAt(edit, stored, file) ?? await sourceAt(edit, project.path(name), file);
   });
+  const absent = files.filter((_file, at) => !found[at]).map(({ name }) => printable(name));
   if (absent.length > 0) {
     throw new ContaError(
       `the content of these LFS files is not here:${firstFew(absent.sort())}\n` +
         `Nothing was changed. Run "git lfs fetch", then the command again.`,
     );
+  }
+
+  const sources = found.filter((source) => source !== undefined);
+  for (const [at, { hash }] of (await edit.keep(sources)).entries()) {
+    edit.markOwn(hash);
+    edit.pin(files[at].name, hash, sources[at].kind);
   }
 
   // A pointer in the working tree is not the user's work: git has it.
@@ -90,23 +94,15 @@ export async function importLfs(
 }
 
 /** Undefined unless the file at `path` has the content that the pointer names. */
-async function admitFrom(
-  edit: Edit,
+async function sourceAt(
+  { services }: Edit,
   path: string,
   { sha256, executable }: LfsFile,
-): Promise<CachedObject | undefined> {
-  using file = OpenFile.tryOpen(path);
-  if (!file) return undefined;
-  const { size } = file.stats;
-  return await admitFile(
-    edit.services.cache,
-    { content: file.stream(), executable, size },
-    (hash) => {
-      if (hash !== hashOfFile({ sha256, size }, executable)) throw new DataError("another content");
-      edit.markUnpushed(hash);
-      edit.markOwn(hash);
-    },
-  ).catch(ignore(DataError));
+): Promise<Source | undefined> {
+  const source = await sourceIfRight(services.cache, realPathIfAny(path) ?? path, sha256);
+  if (source?.kind !== "file") return undefined;
+  if (!executable) return source;
+  return { ...source, kind: "executable", hash: hashOfFile({ sha256, size: source.size }, true) };
 }
 
 /** Those in git's index that have the LFS filter and are pointers. */

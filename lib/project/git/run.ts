@@ -119,18 +119,29 @@ export function ownFileIn(
   return gitIfAny(folder, "cat-file", "blob", object);
 }
 
+/** The top of each of the clone's working trees. */
+export function worktreesOf(folder: string): string[] {
+  const listing = git(folder, ["worktree", "list", "--porcelain"]).toString();
+  return Array.from(listing.matchAll(/^worktree (.*)$/gm), ([, top]) => top);
+}
+
+/** What the commits in `range` change in the files that match, whatever git's settings. */
+export function patchesOf(folder: string, range: readonly string[], pathspec: string): string {
+  const options = "--format= --patch --unified=1 --text --root --full-history --cc --no-color " +
+    "--no-ext-diff --no-textconv --no-renames --no-show-signature";
+  return git(folder, ["log", ...options.split(" "), ...range, "--", pathspec]).toString();
+}
+
 /** What the commits in `range` newly pin in the list at `path`, by hash. Each reference has its name. */
 export function pinnedInCommits(
   folder: string,
   path: string,
   range: readonly string[],
 ): Map<string, ProjectPin> {
-  const options = "--format= --patch --unified=1 --text --root --full-history --cc --no-color " +
-    "--no-ext-diff --no-textconv --no-renames --no-show-signature";
-  const patch = git(folder, ["log", ...options.split(" "), ...range, "--", `:(literal)${path}`]);
+  const patch = patchesOf(folder, range, `:(literal)${path}`);
   const pinned = new Map<string, ProjectPin>();
   let above = "";
-  for (const line of patch.toString().split("\n").filter((line) => !/^ ?-/.test(line))) {
+  for (const line of patch.split("\n").filter((line) => !/^ ?-/.test(line))) {
     // A merge marks with "++" what neither parent had.
     const added = /^\+\+?([^+ #].*)$/s.exec(line)?.[1];
     const pin = added && ignoring(ContaError, () => parsePinLine(added));

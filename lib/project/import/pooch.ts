@@ -101,7 +101,7 @@ export async function importPooch(
       );
     }
     edit.list.set(entry.name, { kind: "sha256", hex }, entry.url);
-    edit.copy.unpushed.add(hex);
+    edit.markClaimed(hex);
   });
   edit.addFolders(foldersOfTheirOwn(edit, entries.map(({ name }) => name)));
   await edit.save();

@@ -13,6 +13,8 @@ import { patternProblem } from "./patterns.ts";
 export interface ProjectStore extends Omit<StoreSettings, "trust"> {
   /** As it is written in the file. */
   location: string;
+  /** The working tree that a relative folder starts from, if it is not the present one. */
+  top?: string;
 }
 
 export interface ProjectSettings {

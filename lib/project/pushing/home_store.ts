@@ -9,6 +9,7 @@ import { lstatIfAny } from "../../disk/open_file.ts";
 import { isInside, relativeName, withoutLinks } from "../../disk/paths.ts";
 import { destinationOf, writing } from "../../disk/write.ts";
 import { refuseMistakenFolder } from "../../net/destination.ts";
+import { OBJECTS, OWN } from "../../store/layout.ts";
 import type { Connection } from "../connect.ts";
 import { findGitTop, SETTINGS_FILE } from "../find.ts";
 import { gitIfAny } from "../git/run.ts";
@@ -44,20 +45,24 @@ export async function acceptedHomeStore(project: Project, connection: Connection
   );
 }
 
-export function liesInRepository({ root }: Project, url: URL): boolean {
-  const top = findGitTop(root);
-  return url.protocol === "file:" && top !== undefined && isInside(fileURLToPath(url), top);
+/** The top of the working tree of this repository that `url` lies in, if any. */
+export function worktreeAround({ root, places }: Project, url: URL): string | undefined {
+  const top = url.protocol === "file:" ? findGitTop(root) : undefined;
+  return top && [top, places.mainTop].find((each) => isInside(fileURLToPath(url), each));
 }
 
 /** Keeps `git add -A` from staging a store or mirror in the working tree, unless git has it already. */
 export function hideFromGit(project: Project, url: URL, reporter: Reporter): void {
-  if (!liesInRepository(project, url)) return;
-  const path = join(fileURLToPath(url), "o", GITIGNORE);
-  const objects = relativeName(project.root, withoutLinks(dirname(path)) ?? dirname(path));
-  if (lstatIfAny(path) || gitIfAny(project.root, "ls-files", "--", `:(literal)${objects}`)) return;
+  const top = worktreeAround(project, url);
+  if (!top) return;
+  const folders = [OWN, OBJECTS].map((name) => join(fileURLToPath(url), name));
+  const [name, ...others] = folders.map((each) => relativeName(top, withoutLinks(each) ?? each));
+  const path = join(folders[0], GITIGNORE);
+  const patterns = [name, ...others].map((each) => `:(literal)${each}`);
+  if (lstatIfAny(path) || gitIfAny(top, "ls-files", "--", ...patterns)) return;
   writing(destinationOf(path), () => {
     mkdirSync(dirname(path), { recursive: true });
     ignoring(["EEXIST"], () => writeFileSync(path, "*\n", { flag: "wx" }));
   });
-  reporter.note(`${quote(objects)} lies in this repository, so git now ignores it`);
+  reporter.note(`${quote(name)} lies in this repository, so git now ignores it`);
 }

@@ -2,12 +2,14 @@
 import { join } from "node:path";
 import { ContaError, ignore, ignoring } from "../../base/errors.ts";
 import type { Services } from "../../cache/services.ts";
-import { lstatIfAny, namesIn } from "../../disk/open_file.ts";
+import { lstatIfAny } from "../../disk/open_file.ts";
 import { readCopy } from "../clone/open.ts";
+import { outboxOf } from "../clone/outbox.ts";
 import { STATE_FOLDER } from "../clone/places.ts";
+import { isInAnyStore, readPushed } from "../clone/pushed.ts";
 import { readConsent } from "../clone/record.ts";
 import { LIST_FILE } from "../find.ts";
-import { GitError, gitIfAny, gitNames, isInGit, pinnedInCommits } from "../git/run.ts";
+import { GitError, gitIfAny, gitNames, isInGit, pinnedInCommits, worktreesOf } from "../git/run.ts";
 import type { PinDocument, ProjectPin } from "../pins/document.ts";
 import { Project } from "../project.ts";
 
@@ -23,25 +25,43 @@ export function pinsByHash({ pins }: PinDocument, names?: ReadonlySet<string>): 
   return byHash;
 }
 
-/** What this machine has added and not pushed, in this project or another. */
-export async function unpushedHashes(project: Project, services: Services): Promise<Set<string>> {
-  const { unpushed } = await readCopy(project, services);
-  return unpushed.union(new Set(namesIn(services.cache.path("unpushed"))));
-}
-
-/** The list's pins, and the unpushed versions that earlier commits of this branch pin. */
+/**
+ * The list's pins, and the versions that earlier commits of this branch pin and that await a push. With
+ * `isThorough`, also all that its commits pin which no remote has, as git's push would.
+ */
 export async function pinsOfBranch(
   project: Project,
   list: PinDocument,
   services: Services,
+  isThorough: boolean,
 ): Promise<PinsByHash> {
+  const { root } = project;
   const pins = pinsByHash(list);
-  const earlier = (await unpushedHashes(project, services)).difference(pins);
-  if (earlier.size === 0 || !isInGit(project.root)) return pins;
+  await readCopy(project, services);
+  if (!isInGit(root)) return pins;
   // A branch may have no commit yet.
-  const committed = ignoring(GitError, () => pinnedInCommits(project.root, LIST_FILE, ["HEAD"]));
-  for (const [hash, pin] of committed ?? []) if (earlier.has(hash)) pins.set(hash, pin);
-  return pins;
+  const pinnedIn = (...range: string[]): PinsByHash =>
+    ignoring(GitError, () => pinnedInCommits(root, LIST_FILE, range)) ?? new Map();
+  const waiting = await waitingVersions(project, services, pins, () => pinnedIn("HEAD"));
+  return new Map([
+    ...waiting,
+    ...isThorough ? pinnedIn("HEAD", "--not", "--remotes") : [],
+    ...pins,
+  ]);
+}
+
+/** Those of `history` that are in the outbox, or were pinned here and have been seen in no store. */
+export async function waitingVersions(
+  { places }: Project,
+  services: Services,
+  besides: PinsByHash,
+  history: () => PinsByHash,
+): Promise<PinsByHash> {
+  const [{ own, claimed }, pushed] = [readConsent(places), readPushed(places)];
+  const outbox = await outboxOf(places, services).hashes();
+  const unseen = own.union(claimed).values().filter((hash) => !isInAnyStore(pushed, hash));
+  const waiting = new Set([...outbox, ...unseen]).difference(besides);
+  return new Map(waiting.size > 0 ? history().entries().filter(([hash]) => waiting.has(hash)) : []);
 }
 
 /** The list's pins, and all that any ref's history pins. */
@@ -81,17 +101,19 @@ export async function notAddedHere(
   hashes: ReadonlySet<string>,
 ): Promise<Set<string>> {
   const { places, root } = project;
-  const foreign = hashes.difference(readConsent(places).own);
+  function notPermitted(): Set<string> {
+    const { own, fetched } = readConsent(places);
+    return hashes.difference(own).difference(fetched);
+  }
+  const foreign = notPermitted();
   if (foreign.size === 0 || places.isInTree) return foreign;
   // Another worktree may have added them, and still keep that in its .conta/. Reading takes it over.
-  const worktrees = ignoring(ContaError, () => gitIfAny(root, "worktree", "list", "--porcelain")) ??
-    "";
-  for (const [, top] of worktrees.matchAll(/^worktree (.*)$/gm)) {
+  for (const top of ignoring(ContaError, () => worktreesOf(root)) ?? []) {
     const other = join(top, places.prefix);
     if (!lstatIfAny(join(other, STATE_FOLDER))) continue;
     // Its troubles, such as a conflict in its settings, are not this push's.
     const theirs = ignoring(ContaError, () => Project.open(other));
     if (theirs) await readCopy(theirs, services).catch(ignore(ContaError));
   }
-  return hashes.difference(readConsent(places).own);
+  return notPermitted();
 }

@@ -118,6 +118,12 @@ function moveAside(path: string): void {
   writing(destinationOf(path), () => renameSync(path, path + MOVED));
 }
 
+/** From the top of git's working tree, where the hooks run. */
+export function hasPushHook(prefix: string): boolean {
+  const script = readBytesIfAny(gitPath(".", "hooks/pre-push"))?.toString() ?? "";
+  return script.includes(`# conta ${prefix} begin`);
+}
+
 function marked(prefix: string, lines: readonly string[]): string {
   return [`# conta ${prefix} begin`, ...lines, `# conta ${prefix} end`, ""].join("\n");
 }
