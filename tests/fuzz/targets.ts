@@ -3,6 +3,23 @@ import assert from "node:assert/strict";
 import { ContaError, DataError, ignoring } from "../../lib/base/errors.ts";
 import { Findings } from "../../lib/base/findings.ts";
 import { decodeText } from "../../lib/disk/read.ts";
+import { parseMultistatus } from "../../lib/backends/dav_listing.ts";
+import {
+  catalogueOf,
+  type Entry,
+  formatBlock,
+  headSizeOf,
+  parseBlock,
+  parseHead,
+} from "../../lib/formats/bundles/catalogue.ts";
+import {
+  formatList,
+  formatMarker,
+  parseList,
+  parseMarker,
+} from "../../lib/formats/bundles/documents.ts";
+import { decodePiece, type Piece } from "../../lib/formats/bundles/piece.ts";
+import { formatRecipe, parseRecipe } from "../../lib/formats/bundles/recipe.ts";
 import { Index, parseMeta } from "../../lib/formats/index/published.ts";
 import { formatShard, parseShard } from "../../lib/formats/index/sources.ts";
 import { decodeObject } from "../../lib/formats/objects/decode.ts";
@@ -21,6 +38,7 @@ import { withList } from "../../lib/project/pins/settings_edit.ts";
 import { parsePage } from "../../lib/backends/s3_listing.ts";
 import { type ByteStream, collect } from "../../lib/streams/bytes.ts";
 import { ZSTD } from "../../lib/streams/codecs.ts";
+import { zstdPiece } from "../../lib/streams/zstd_pieces.ts";
 import { sha256 } from "../support/blobs.ts";
 
 export interface Target {
@@ -36,6 +54,20 @@ const LIST =
   `# top\n\n#url https://h.test/a\n${SHA256}  a b\r\n\\object:${SHA256} *c\\nd\nSHA2-256(e/f)= ${SHA256}\n`;
 const RECORD =
   `{"sha1": "${SHA1}", "sha256": "${SHA256}", "description": "x 10", "first_indexed_at": "2026-01-01T00:00:00Z"`;
+
+const BUNDLE = { name: SHA256, size: 5000 };
+const PIECE: Piece = {
+  hash: SHA256,
+  size: 100,
+  encoding: "zstd",
+  bundle: BUNDLE,
+  start: 10,
+  end: 60,
+};
+const ENTRIES: Entry[] = [
+  { hash: SHA256, kind: "file", size: 100, piece: PIECE, needs: [] },
+  { hash: "ef".repeat(32), kind: "folder", size: 9000, piece: PIECE, needs: [BUNDLE] },
+];
 
 function sampleTar(): Promise<Buffer> {
   return collect(writeTar([
@@ -153,6 +185,44 @@ export const TARGETS: Record<string, Target> = {
         "<Contents><Key>o/a&amp;&#98;</Key><Size>12</Size></Contents></ListBucketResult>",
     ),
     parse: (input) => parsePage(input.toString(), "o/"),
+  },
+  recipe: {
+    seeds: () => [formatRecipe({ hash: SHA256, kind: "file", size: 200, pieces: [PIECE, PIECE] })],
+    parse: parseRecipe,
+  },
+  block: {
+    seeds: () => [formatBlock(ENTRIES)],
+    parse(input) {
+      ignoring(DataError, () => parseBlock(input, new Set([0])));
+      parseBlock(input);
+    },
+  },
+  catalogue: {
+    seeds: async () => [await catalogueOf(ENTRIES, [SHA256])],
+    parse(input) {
+      // Mutation would hardly ever get past the head's own hash, so that is made to fit.
+      const end = Math.min(headSizeOf(input), input.length) - 32;
+      if (end > 0) input.write(sha256(input.subarray(0, end)), end, "hex");
+      for (const block of parseHead(input, input.length).blocks) {
+        parseBlock(decodePiece(block, input.subarray(block.start, block.end)));
+      }
+    },
+  },
+  piece: {
+    seeds: () => [zstdPiece(Buffer.from(LIST.repeat(50))) ?? new Uint8Array()],
+    parse: (input) => decodePiece({ hash: "", size: 50 * LIST.length, encoding: "zstd" }, input),
+  },
+  documents: {
+    seeds: () => [
+      formatList(new Map([[SHA256, 100]])),
+      formatMarker(SHA256.slice(32)),
+      Buffer.from(
+        "<D:multistatus><D:response><D:href>/a%20b</D:href><D:getcontentlength>1</D:getcontentlength></D:response></D:multistatus>",
+      ),
+    ],
+    parse(input) {
+      for (const parse of [parseMultistatus, parseMarker, parseList]) parse(input.toString());
+    },
   },
   netrc: {
     seeds: texts(
