@@ -4,6 +4,8 @@ import { which } from "../support/world.ts";
 import { formats } from "./formats.ts";
 import { growth } from "./growth.ts";
 import { packs } from "./packs.ts";
+import { pieces } from "./pieces.ts";
+import { projectSoak } from "./project_soak.ts";
 import { Rig } from "./rig.ts";
 import { memory, scale } from "./scale.ts";
 import { soak } from "./soak.ts";
@@ -12,7 +14,19 @@ import { team } from "./team.ts";
 import { untuned } from "./untuned.ts";
 
 const SECTIONS = new Map(
-  Object.entries({ team, speed, untuned, formats, scale, growth, memory, packs, soak }),
+  Object.entries({
+    team,
+    pieces,
+    speed,
+    untuned,
+    formats,
+    scale,
+    growth,
+    memory,
+    packs,
+    soak,
+    "project-soak": projectSoak,
+  }),
 );
 const missing = [
   "nginx",

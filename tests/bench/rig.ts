@@ -25,14 +25,17 @@ const TOUCH_MEMORY =
 
 /**
  * The two real models of the conformance data, repeated. Each copy has another number added to its
- * bytes, so that it compresses as it would alone, and zstd sees no repeat.
+ * bytes, so that it compresses as it would alone, and zstd sees no repeat within 200 MiB. Each `variant` is other data.
  */
-export function models(size: number): Buffer {
+export function models(size: number, variant = 0): Buffer {
   const folder = `${CONFORMANCE}/conta-blobs/data`;
   const both = readdirSync(folder).sort().map((name) => readFileSync(`${folder}/${name}`));
   const data = Buffer.alloc(size);
   for (let start = 0, nth = 0; start < size; nth++) {
-    start += Buffer.from(both[nth % 2].map((byte) => byte + nth)).copy(data, start);
+    start += Buffer.from(both[nth % 2].map((byte) => byte * (2 * variant + 1) + nth)).copy(
+      data,
+      start,
+    );
   }
   return data;
 }
@@ -185,4 +188,13 @@ export function table(...headings: string[]): void {
   console.log("");
   row(...headings);
   row(...headings.map(() => "-"));
+}
+
+/** 2 GiB in which no stretch comes twice, since a store would keep that once. */
+export async function writeHuge(rig: Rig, path: string): Promise<void> {
+  rig.write(path, "");
+  for (let part = 0; part < 16; part++) {
+    rig.write("part", models(128 * MIB, part));
+    await rig.sh(`cat part >> ${path}`);
+  }
 }

@@ -13,6 +13,7 @@ import {
   type Rig,
   row,
   table,
+  writeHuge,
 } from "./rig.ts";
 
 const wanted = blob("wanted", 1000);
@@ -114,9 +115,12 @@ export async function scale(rig: Rig): Promise<void> {
   }
 }
 
+const NEW_PROJECT =
+  "rm -rf p cache; mkdir p; ln huge p; conta -C p store add s3://team-data/$EPOCHREALTIME";
+
 export async function memory(rig: Rig): Promise<void> {
-  rig.write("part", models(128 * MIB));
-  await rig.sh("for i in {1..16}; do cat part; done > huge; truncate -s 2G zeros");
+  await writeHuge(rig, "huge");
+  await rig.sh("truncate -s 2G zeros");
   const [hash, zeros] = (await rig.sh("openssl dgst -sha256 -r huge zeros")).out.split("\n").map((
     line,
   ) => line.slice(0, 64));
@@ -190,6 +194,23 @@ export async function memory(rig: Rig): Promise<void> {
       (conta) => `env CONTA_OBJECTS=${rig.url}/objects ${conta} get ${object}`,
       same,
     ],
+    ["A project's `add`", NEW_PROJECT, (conta) => `${conta} -C p add huge`],
+    [
+      "A project's `push` to S3",
+      `${NEW_PROJECT}; conta -C p add huge`,
+      (conta) => `${conta} -C p push`,
+    ],
+    [
+      "A project's `sync` from S3",
+      "rm -rf p/huge cache",
+      (conta) => `${conta} -C p sync`,
+      "; cmp huge p/huge",
+    ],
+    [
+      "A project's `push --to`, from the working file",
+      "echo $EPOCHREALTIME > prefix",
+      (conta) => `${conta} -C p push --to s3://team-data/$(cat prefix)`,
+    ],
   ];
   table("Peak MiB for 2 GiB", "Bun", "Deno", "Target");
   for (const [name, prepare, command, after] of cases.filter(([name]) => isWanted(name))) {
@@ -198,6 +219,6 @@ export async function memory(rig: Rig): Promise<void> {
       await rig.sh(prepare);
       peaks.push(await rig.peakMemory(command(conta), after));
     }
-    row(name, ...peaks, /object|upload/.test(name) ? "192" : "128; Deno 192");
+    row(name, ...peaks, /object|upload|project/.test(name) ? "192" : "128; Deno 192");
   }
 }

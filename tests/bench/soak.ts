@@ -9,10 +9,10 @@ import { FROM_SOURCE } from "../support/world.ts";
 import { EXECUTABLE, type Rig, row, table } from "./rig.ts";
 
 const RUNS = 1000;
-const SEED = Deno.env.get("SOAK_SEED") ?? "1";
+export const SEED = Deno.env.get("SOAK_SEED") ?? "1";
 
 /** A whole number below `limit` that depends only on the seed and on `what`. */
-function draw(what: string, limit: number): number {
+export function draw(what: string, limit: number): number {
   return createHash("sha256").update(`${SEED} ${what}`).digest().readUInt32LE() % limit;
 }
 

@@ -12,12 +12,13 @@ import {
   type Rig,
   ROUNDS,
   table,
+  writeHuge,
 } from "./rig.ts";
 
 const SAME = (folder: string): string => `diff -r data ${folder}/data`;
 
 /** 2,000 files of 20 to 80 KB in 40 folders, and four of 25 MiB. */
-function writeTree(rig: Rig): void {
+export function writeTree(rig: Rig): void {
   const data = models(210 * MIB);
   let offset = 0;
   const take = (size: number): Buffer => data.subarray(offset, offset += size);
@@ -33,25 +34,26 @@ export async function team(rig: Rig): Promise<void> {
   await rig.sh("git lfs install --skip-repo");
   table("Case", "Peer", "Bun / peer", "Deno / peer", "Target");
   writeTree(rig);
-  await againstLfs(rig, "the tree", "0.8 / 1.0", ROUNDS);
+  await againstLfs(rig, "the tree", ["0.5 / 0.75", "0.6 / 0.75"], ROUNDS);
   await againstDvc(rig);
-  await againstS5cmd(rig);
+  await againstS5cmd(rig, "the tree", ["0.6 / 0.75", "1.25 / 1.5"]);
 
   await rig.sh("rm -r data");
-  for (let at = 0; at < 20_000; at++) {
-    rig.write(`data/${at % 200}/${at}.txt`, `${at} ${sha256(`${at}`)}\n`);
+  for (let at = 0; at < 5000; at++) {
+    rig.write(`data/${at % 50}/${at}.txt`, `${at} ${sha256(`${at}`)}\n`);
   }
-  await againstLfs(rig, "20,000 tiny files", "", 1);
+  await againstLfs(rig, "5,000 tiny files", ["0.25 / 0.4", "0.4 / 0.5"], Math.min(ROUNDS, 3));
+  await againstS5cmd(rig, "5,000 tiny files", ["0.25 / 0.3", "0.75 / 0.75"]);
   await rig.sh("rm -r data");
   rig.write("data/noise", noise(400 * MIB, "noise"));
-  await againstLfs(rig, "400 MiB of noise", "", 3);
+  await againstLfs(rig, "400 MiB of noise", ["", ""], Math.min(ROUNDS, 3));
   await rig.sh("rm -r data");
   rig.write("data/table.csv", csv(400 * MIB));
-  await againstLfs(rig, "400 MiB of text", "", 3);
-  await rig.sh("rm -r data; mkdir data");
-  rig.write("part", models(128 * MIB));
-  await rig.sh("for i in {1..16}; do cat part; done > data/huge");
-  await againstLfs(rig, "one file of 2 GiB", "", 1);
+  await againstLfs(rig, "400 MiB of text", ["", ""], Math.min(ROUNDS, 3));
+  if (!isWanted("`add` and `push` one file of 2 GiB")) return;
+  await rig.sh("rm -r data");
+  await writeHuge(rig, "data/huge");
+  await againstLfs(rig, "one file of 2 GiB", ["0.75 / 1.0", ""], Math.min(ROUNDS, 3));
 }
 
 /** A repository `name` with the data in it, old enough for git and conta to trust what they hash. */
@@ -60,7 +62,12 @@ function fresh(name: string): string {
     git -C ${name} remote add origin "file://$PWD/${name}.git"; cp -r data ${name}/; sleep 3`;
 }
 
-async function againstLfs(rig: Rig, what: string, target: string, rounds: number): Promise<void> {
+async function againstLfs(
+  rig: Rig,
+  what: string,
+  targets: string[],
+  rounds: number,
+): Promise<void> {
   const publish = "git add -A; git commit -qm data; git push -q origin main";
   const lfsPush: Contestant = {
     prepare: `${fresh("lfs")}; cd lfs; git lfs track 'data/**'`,
@@ -69,7 +76,7 @@ async function againstLfs(rig: Rig, what: string, target: string, rounds: number
   const ourPush = (conta: string): Contestant => ({
     prepare: `${fresh("ours")}; conta -C ours store add $PWD/ours.store`,
     command: `(cd ours; ${conta} add data; ${conta} push; ${publish})`,
-    check: "[ $(ls ours.store/o | wc -l) = $(find data -type f | wc -l) ]",
+    check: "conta -C ours status --remote | grep -q '^Up to date'",
   });
   if (
     !isWanted(
@@ -78,7 +85,13 @@ async function againstLfs(rig: Rig, what: string, target: string, rounds: number
       "`status`",
     )
   ) return;
-  await rig.compare(`\`add\` and \`push\` ${what}`, target, lfsPush, ourPush, Math.min(rounds, 5));
+  await rig.compare(
+    `\`add\` and \`push\` ${what}`,
+    targets[0],
+    lfsPush,
+    ourPush,
+    Math.min(rounds, 5),
+  );
   if (!isWanted(`\`add\` and \`push\` ${what}`)) {
     for (const each of [lfsPush, ourPush(EXECUTABLE)]) {
       await rig.time(each);
@@ -87,7 +100,7 @@ async function againstLfs(rig: Rig, what: string, target: string, rounds: number
   const cloning = { prepare: "rm -rf clone cache", check: SAME("clone") };
   await rig.compare(
     `Clone and \`sync\` ${what} from a folder`,
-    target,
+    targets[1],
     { ...cloning, command: "git clone -q file://$PWD/lfs.git clone" },
     (conta) => ({ ...cloning, command: `git clone -q ours.git clone; ${conta} -C clone sync` }),
     rounds,
@@ -115,34 +128,39 @@ async function againstDvc(rig: Rig): Promise<void> {
   }, ours);
 }
 
-async function againstS5cmd(rig: Rig): Promise<void> {
-  const [pushing, syncing] = ["`push` the tree to S3", "Clone and `sync` the tree from S3"];
+async function againstS5cmd(rig: Rig, what: string, targets: string[]): Promise<void> {
+  const [pushing, syncing] = [`\`push\` ${what} to S3`, `Clone and \`sync\` ${what} from S3`];
   if (!isWanted(pushing, syncing)) return;
-  rig.env.AWS_ENDPOINT_URL = rig.env.S3_ENDPOINT_URL = await startSeaweed(rig);
-  await rig.sh(
-    `${fresh("ours")}; cd ours; conta store add s3://team-data/conta; conta add data; conta push
-    git add -A; git commit -qm data; git push -q origin main; cd ..; s5cmd cp data s3://team-data/s5/; mv cache pusher`,
-  );
+  rig.env.AWS_ENDPOINT_URL = rig.env.S3_ENDPOINT_URL ??= await startSeaweed(rig);
   // A new prefix each time, so that every file is missing there.
   const prefix = "s3://team-data/$(cat prefix)";
-  const sending = {
-    prepare: "echo $EPOCHREALTIME > prefix",
-    check: `[ $(s5cmd ls "${prefix}/*" | wc -l) = 2004 ]`,
-  };
+  const newPrefix = "echo $EPOCHREALTIME > prefix";
+  await rig.sh(`${fresh("ours")}; conta -C ours add data; cp -a ours/.git/conta added`);
   await rig.compare(
     pushing,
-    "1.0 / 1.25",
-    { ...sending, command: `s5cmd cp data ${prefix}/` },
+    targets[0],
+    {
+      prepare: newPrefix,
+      command: `s5cmd cp data ${prefix}/`,
+      check: `[ $(s5cmd ls "${prefix}/*" | wc -l) = $(find data -type f | wc -l) ]`,
+    },
     (conta) => ({
-      ...sending,
-      command: `CONTA_CACHE=$PWD/pusher CONTA_OBJECTS=${prefix} ${conta} -C ours push`,
+      prepare: `${newPrefix}; rm -rf cache ours/.git/conta; cp -a added ours/.git/conta
+        sed -i '/^..store/,$d' ours/conta.toml; conta -C ours store add ${prefix}`,
+      command: `${conta} -C ours push`,
+      check: "conta -C ours status --remote | grep -q '^Up to date'",
     }),
     Math.min(ROUNDS, 5),
   );
+  await rig.sh(
+    `${newPrefix}; s5cmd cp data ${prefix}/s5/; rm -r added; sed -i '/^..store/,$d' ours/conta.toml
+    conta -C ours store add ${prefix}/conta; cd ours; conta push --all
+    git add -A; git commit -qm data; git push -q origin main`,
+  );
   const cloning = { prepare: "rm -rf clone cache", check: SAME("clone") };
-  await rig.compare(syncing, "1.5 / 1.75", {
+  await rig.compare(syncing, targets[1], {
     ...cloning,
-    command: "s5cmd cp 's3://team-data/s5/*' clone/",
+    command: `s5cmd cp "${prefix}/s5/*" clone/`,
   }, (conta) => ({
     ...cloning,
     command: `git clone -q ours.git clone; ${conta} -C clone sync`,
