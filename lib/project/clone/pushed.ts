@@ -1,13 +1,12 @@
 // The one record of what is pushed: for each store, what this clone has seen there.
-import { join } from "node:path";
 import type { Reporter } from "../../base/reporter.ts";
 import { isHex, isRecord, listOf, parseJsonIfValid } from "../../base/text.ts";
-import { readBytesIfAny, requireOwnFile } from "../../disk/read.ts";
 import type { Sighting } from "../../store/checks.ts";
-import { lock, type Places, RECORD_LIMIT } from "./places.ts";
-import { type Consent, sealOf } from "./record.ts";
+import type { Places } from "./places.ts";
+import { changeRecordFile, type ClonePlace, readRecordFile } from "./record_file.ts";
+import type { Consent } from "./record.ts";
 
-const PUSHED_FILE = "pushed.json";
+const PUSHED_FILE = { name: "pushed.json", parse: parsePushed, format: formatPushed };
 
 /** Stands for the store of which an earlier release said only "pushed", and not where. */
 export const SOME_STORE = "";
@@ -91,10 +90,8 @@ export function formatPushed(record: PushedRecord, seal: number): string {
   return JSON.stringify({ format: 1, seal, stores });
 }
 
-export function readPushed(places: Pick<Places, "isInTree" | "clone">): PushedRecord {
-  const path = join(places.clone, PUSHED_FILE);
-  requireOwnFile(path, RECORD_LIMIT);
-  return parsePushed(readBytesIfAny(path)?.toString() ?? "", sealOf(places));
+export function readPushed(places: ClonePlace): PushedRecord {
+  return readRecordFile(PUSHED_FILE, places);
 }
 
 export async function changePushed(
@@ -102,9 +99,5 @@ export async function changePushed(
   reporter: Reporter,
   change: (record: PushedRecord) => void,
 ): Promise<void> {
-  const { replaceFiles } = await import("../../disk/replace.ts");
-  using _lock = await lock(places, "clone", reporter);
-  const record = readPushed(places);
-  change(record);
-  await replaceFiles([[join(places.clone, PUSHED_FILE), formatPushed(record, sealOf(places))]]);
+  await changeRecordFile(PUSHED_FILE, places, reporter, change);
 }

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import type { Reporter } from "../../base/reporter.ts";
 import { isHex, isRecord, listOf, parseJsonIfValid, stringsIn } from "../../base/text.ts";
 import { lstatIfAny } from "../../disk/open_file.ts";
-import { readBytesIfAny, requireOwnFile } from "../../disk/read.ts";
-import { lock, type Places, RECORD_LIMIT } from "./places.ts";
+import type { Places } from "./places.ts";
+import { changeRecordFile, type ClonePlace, readRecordFile } from "./record_file.ts";
 
-const RECORD_FILE = "record.json";
+const RECORD_FILE = { name: "record.json", parse: parseRecord, format: formatRecord };
 
 /** One project's part. A store goes by its `storeKey`. */
 export interface Consent {
@@ -65,19 +65,12 @@ export function formatRecord(record: CloneRecord, seal: number): string {
   return JSON.stringify({ format: 1, seal, projects });
 }
 
-/** Among the project's files, a record could have come in an archive. That cannot know its folder's inode. */
-export function sealOf({ isInTree, clone }: Pick<Places, "isInTree" | "clone">): number {
-  return isInTree ? lstatIfAny(clone)?.ino ?? -1 : 0;
-}
-
 export function hasRecord({ clone }: Places): boolean {
-  return lstatIfAny(join(clone, RECORD_FILE)) !== undefined;
+  return lstatIfAny(join(clone, RECORD_FILE.name)) !== undefined;
 }
 
-export function readRecord(places: Pick<Places, "isInTree" | "clone">): CloneRecord {
-  const path = join(places.clone, RECORD_FILE);
-  requireOwnFile(path, RECORD_LIMIT);
-  return parseRecord(readBytesIfAny(path)?.toString() ?? "", sealOf(places));
+export function readRecord(places: ClonePlace): CloneRecord {
+  return readRecordFile(RECORD_FILE, places);
 }
 
 export function readConsent(places: Places): Consent {
@@ -89,11 +82,7 @@ export async function changeRecord(
   reporter: Reporter,
   change: (record: CloneRecord) => void,
 ): Promise<void> {
-  const { replaceFiles } = await import("../../disk/replace.ts");
-  using _lock = await lock(places, "clone", reporter);
-  const record = readRecord(places);
-  change(record);
-  await replaceFiles([[join(places.clone, RECORD_FILE), formatRecord(record, sealOf(places))]]);
+  await changeRecordFile(RECORD_FILE, places, reporter, change);
 }
 
 export async function noteHashes(
