@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { sha256 } from "../support/blobs.ts";
 import { FIXTURE_HOST, serveFixture } from "../support/fixture.ts";
 import { Clone } from "../support/projects.ts";
-import { e2e, killedAt, PROJECT } from "../support/world.ts";
+import { asUser, e2e, killedAt, PROJECT } from "../support/world.ts";
 
 async function unpack(w) {
   await w.sh(`tar -xzpf '${PROJECT}/tests/fixtures/release_1.tar.gz'`);
@@ -128,3 +128,12 @@ e2e(
   },
   ["git"],
 );
+
+e2e("an earlier release's clone that cannot be written still shows what is unpushed", async (w) => {
+  await unpackProjects(w);
+  const { out } = await w.ok("status --json", {
+    ...new Clone(w, "plain").options,
+    under: asUser(1234),
+  });
+  assert.deepEqual(JSON.parse(out).unpushed, ["p"]);
+}, ["root", "setpriv"]);

@@ -33,10 +33,12 @@ export async function status(call: Invocation): Promise<void> {
     const lacking = await lackedByHome(workspace, connection);
     return (hash) => lacking.has(hash);
   }
-  const isUnpushed = call.flag("remote")
-    ? await askStore()
-    : project.unpushedTest((await client.origins()).repositories.at(0));
-  const found = await statusOf(workspace, isUnpushed);
+  async function askRecord(): Promise<(hash: string) => boolean> {
+    const isUnpushed = project.unpushedTest((await client.origins()).repositories.at(0));
+    // State of an earlier format stays as it is where the clone cannot be written.
+    return (hash) => isUnpushed(hash) || workspace.copy.earlier.unpushed.has(hash);
+  }
+  const found = await statusOf(workspace, await (call.flag("remote") ? askStore() : askRecord()));
   if (call.flag("json")) return printJson(found);
 
   // As git shows them, so that they can be pasted into the next command.
