@@ -62,7 +62,7 @@ function findCut(
   threshold: number,
   gear: { hash: number },
 ): number | undefined {
-  // Bun compiles ahead of time, and this loop is twenty times faster where it can see every type.
+  // Bun compiles ahead of time, and this loop is many times faster where it can see every type.
   const view = new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
   const table = new Int32Array(GEAR.buffer);
   const end = to | 0;
