@@ -91,17 +91,18 @@ function dropsStore(prefix: string, range: readonly string[]): boolean {
 
 /** The hook goes by the project's folder, so after a rename it would pass for one with nothing to send. */
 function refuseUnhookedMove(prefix: string, commit: string, range: readonly string[]): void {
-  const listsWith = (change: "A" | "D"): string[] =>
+  const listsWith = (changes: string, commits: readonly string[]): string[] =>
     gitNames(".", [
       "log",
       ...NAMES_ONLY,
-      `--diff-filter=${change}`,
-      ...range,
+      `--diff-filter=${changes}`,
+      ...commits,
       "--",
       `:(glob)**/${LIST_FILE}`,
     ]);
-  if (!listsWith("D").includes(prefix.slice(2) + LIST_FILE)) return;
-  for (const path of listsWith("A")) {
+  // The move itself may have reached the remote long ago.
+  if (!listsWith("D", [commit]).includes(prefix.slice(2) + LIST_FILE)) return;
+  for (const path of listsWith("AM", range)) {
     const folder = path.slice(0, -LIST_FILE.length);
     if (hasPushHook(`./${folder}`) || ownFileIn(".", commit, LIST_FILE, folder) === undefined) {
       continue;
