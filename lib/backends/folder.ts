@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, mkdirSync, statSync } from "node:fs";
+import { chmodSync, chownSync, existsSync, mkdirSync, statSync } from "node:fs";
 import { open, readdir } from "node:fs/promises";
 import { dirname, join, posix } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -91,7 +91,10 @@ export class FolderBackend implements Backend {
     if (existsSync(path)) return;
     if (name !== ".") this.#makeSharedFolder(posix.dirname(name));
     mkdirSync(path, { recursive: true });
-    if (name !== ".") shareWithWriters(path, 0o077);
+    if (name === ".") return;
+    // In a sticky store nobody may delete another's content, but all must replace the list above it.
+    const sticky = name.includes("/") ? statSync(this.#root).mode & 0o1000 : 0;
+    shareWithWriters(path, 0o077 | sticky);
   }
 
   async replace(
@@ -113,13 +116,15 @@ export class FolderBackend implements Backend {
 
 /** Gives `rights` to the group, and to all others, if they may write to the folder that `path` is in. */
 function shareWithWriters(path: string, rights: number): void {
-  const { mode } = statSync(dirname(path));
-  const added = rights & ((mode & 0o020 ? 0o070 : 0) | (mode & 0o002 ? 0o007 : 0));
-  if (added === 0 || isWindows) return;
-  ignoring(
-    [...NOT_KEPT, ...UNWRITABLE],
-    () => chmodSync(path, statSync(path).mode & 0o7777 | added),
-  );
+  const { mode, gid } = statSync(dirname(path));
+  if (isWindows || (mode & 0o022) === 0) return;
+  const refusals = [...NOT_KEPT, ...UNWRITABLE, "EINVAL"];
+  // The writer's own group may be a far wider one.
+  ignoring(refusals, () => chownSync(path, statSync(path).uid, gid));
+  const own = statSync(path);
+  const isGroups = mode & 0o020 && (own.gid === gid || mode & 0o002);
+  const added = rights & (0o1000 | (isGroups ? 0o070 : 0) | (mode & 0o002 ? 0o007 : 0));
+  ignoring(refusals, () => chmodSync(path, own.mode & 0o7777 | added));
 }
 
 function openIfAny(path: string): OpenFile | undefined {
