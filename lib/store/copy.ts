@@ -47,7 +47,7 @@ export function planCopy(
       ...parcel,
       // One object has many encodings, so another size is a reason to look, and no more.
       isRight: (size) => size === parcel.size || checks.isSound(file, "read"),
-      put: (upload) => checks.put(file, upload),
+      put: (upload) => checks.put(file, { ...upload, isShared: file.size !== undefined }),
     };
   }
   const byHash = (name: string): Parcel =>
@@ -58,12 +58,12 @@ export function planCopy(
     ),
     ...namesIn(BUNDLES, NOTES).map(byHash),
   ];
-  // Its files may have been pushed again since, so a damaged one is no reason to stop.
+  const leftOut: string[] = [];
   const catalogues = namesIn(CATALOGUES).filter((name) => {
     const isSound = name.endsWith(
       createHash("sha256").update(readBytesIfAny(join(folder, name)) ?? "").digest("hex"),
     );
-    if (!isSound) services.reporter.warn(`left out ${quote(join(folder, name))}, which is damaged`);
+    if (!isSound) leftOut.push(join(folder, name));
     return isSound;
   }).map(byHash);
   if (content.length === 0) return undefined;
@@ -76,6 +76,14 @@ export function planCopy(
     const store = await Store.open(backend, services);
     await store.mark();
     await store.publishCopied(copied);
+    if (leftOut.length > 0) {
+      throw new ContaError(
+        `${
+          quote(leftOut[0])
+        } is damaged, so the copy may lack files. Run "conta push --all" in a ` +
+          `clone that has them all, delete that file, and run the command again.`,
+      );
+    }
     await requireWhole(folder, new Set(namesIn(BUNDLES)));
   }
   return { content, catalogues, remade: [MARKER, LIST], finish };

@@ -36,7 +36,12 @@ export async function publishList(catalogues: Catalogues, latest: () => SeenList
   const served: string[] = [];
   for (let round = 0; round < ROUNDS; round++) {
     const live = new Map((await catalogues.live()).map(({ name, size }) => [name, size]));
-    const [bytes, { seen }] = [formatList(live), latest()];
+    const { seen, files = [] } = latest();
+    // Others may be able to read one that this writer cannot.
+    for (const [name, size] of files) {
+      if (catalogues.damaged.has(name) && catalogues.files.get(name) === size) live.set(name, size);
+    }
+    const bytes = formatList(live);
     if (seen ? seen.bytes.equals(bytes) : live.size === 0) return;
     // No other writer explains the same wrong list so many times in a row.
     served.push(`${seen?.bytes}`);

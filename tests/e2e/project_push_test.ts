@@ -515,3 +515,39 @@ e2e("users share a folder whatever their umasks, and even if it is sticky", asyn
     [],
   );
 }, ["root", "setpriv"]);
+
+e2e("git's push also fails for a rename that the remote has already", async (w) => {
+  await Clone.start(w, FILES);
+  const two = await Clone.of(
+    w,
+    "two",
+    `mkdir p; cd p; touch conta.toml; conta store add ${w.path("store")}; conta hooks install
+    echo -n f > f; conta add f; cd ..; git add -A; git commit -qm p; git mv p q; git commit -qm q
+    git push -q --no-verify; echo -n g > q/f; conta -C q add f; git commit -qam g`,
+  );
+  assert.match((await two.sh("if git push -q; then exit 1; fi")).err, /the project has moved/);
+}, GIT);
+
+e2e(
+  "a catalogue that cannot be read stays in the list, and fails a copy of the store",
+  async (w) => {
+    const one = await Clone.start(w, FILES);
+    const catalogue = largestIn(w, `${OWN}/catalogues`);
+    flip(w, catalogue, 50);
+    await one.ok("push");
+    assert.ok(w.text(`${OWN}/catalogues.json`).includes(catalogue.slice(-64)));
+    await w.fails("upload store copy", 1, /is damaged, so the copy may lack files/);
+    await w.sh(`rm ${catalogue}; conta upload store copy`);
+  },
+  GIT,
+);
+
+e2e("a shared store's content goes to the store's group alone, and stays sticky", async (w) => {
+  await w.sh(
+    "mkdir -m 1770 store; chgrp 4321 store; mkdir p; cd p; umask 077; echo x > x; conta store add ../store; conta add x; conta push",
+  );
+  const seen = [`${OWN}/bundles`, largestIn(w, `${OWN}/bundles`)].map(w.stat).map((
+    { mode, gid },
+  ) => [mode & 0o7777, gid]);
+  assert.deepEqual(seen, [[0o1770, 4321], [0o640, 4321]]);
+}, ["root"]);
