@@ -192,6 +192,7 @@ e2e(
     const embedded = Object.keys(imports).filter((name) => (out + err).includes(`─ ${name}/`));
     assert.deepEqual(Object.keys(imports).filter((name) => !embedded.includes(name)), [
       "fast-check",
+      "husky",
       "playwright-core",
     ]);
     const bytes = w.read("stand-in");
