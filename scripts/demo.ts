@@ -67,7 +67,7 @@ try {
     "git init -q --bare origin.git",
     "cd mine",
     "git init -q && git remote add origin ../origin.git",
-    "conta store add ../shared && conta hooks install",
+    "conta store add ../shared",
     'conta add data && git add -A && git commit -qm "Add the data" && git push -q origin main',
     "cd ..",
   );

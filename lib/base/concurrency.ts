@@ -109,3 +109,9 @@ export async function yieldToEventLoop(): Promise<void> {
   await sleep(0);
   lastPause = performance.now();
 }
+
+/** Like `lazy`, for a value that needs no waiting. */
+export function once<T>(make: () => T): () => T {
+  let made: [T] | undefined;
+  return () => (made ??= [make()])[0];
+}

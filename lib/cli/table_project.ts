@@ -26,11 +26,26 @@ export const PROJECT_COMMANDS: Command[] = [{
   load: async () => (await import("./commands/add.ts")).add,
 }, {
   name: "status",
-  operands: [],
+  operands: ["[PATH]..."],
   summary: "show modified, new, missing and unpushed files",
-  options: [json("the groups"), { name: "remote", help: "ask the store what it lacks" }],
+  options: [
+    json("the groups"),
+    { name: "remote", help: "ask the store what it lacks" },
+    { name: "check", help: "exit with status 1 if it shows anything" },
+  ],
   example: "conta status",
   load: async () => (await import("./commands/status.ts")).status,
+}, {
+  name: "restore",
+  operands: ["<path>..."],
+  summary: "discard an edit, or settle a conflict",
+  details: "In a rebase, as in git, ours is the branch that you are rebasing onto.",
+  options: [
+    { name: "ours", help: "keep and pin the version that is here" },
+    { name: "theirs", help: "take the version that git has brought" },
+  ],
+  example: "conta restore --theirs models/best.pt",
+  load: async () => (await import("./commands/restore.ts")).restore,
 }, {
   name: "push",
   operands: ["[PATH]..."],

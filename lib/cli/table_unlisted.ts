@@ -33,7 +33,14 @@ export const UNLISTED_COMMANDS: Command[] = [
     name: "hooks run",
     operands: ["<hook>", "<project>", "[ARGUMENT]..."],
     summary: "do the work of a git hook or merge driver",
-    example: "conta hooks run post-merge ./ -- 0",
+    example: "conta hooks run post-merge all -- 0",
     load: async () => (await import("./commands/hooks.ts")).run,
+  },
+  {
+    name: "hooks witness",
+    operands: ["<settings>", "<command>"],
+    summary: "tell a git command of the edits to pinned files",
+    example: "conta hooks witness conta.toml status",
+    load: async () => (await import("./commands/hooks.ts")).witness,
   },
 ];

@@ -12,6 +12,7 @@ import { fileSource, folderSource } from "../store/sources.ts";
 import { refuseLfsPointer } from "../worktree/lfs_pointer.ts";
 import { rawName } from "../worktree/raw_names.ts";
 import { type AddOptions, type Changes, planAdd } from "./adding/plan.ts";
+import { CONFLICT_ADVICE } from "./advice.ts";
 import { outboxOf } from "./clone/outbox.ts";
 import { isInAnyStore, readPushed } from "./clone/pushed.ts";
 import { readConsent } from "./clone/record.ts";
@@ -36,7 +37,7 @@ export async function add(
 
   for (const name of changes.removed) {
     list.delete(name);
-    copy.held.delete(name);
+    copy.forget(name);
   }
   for (const [at, { name }] of chosen.entries()) edit.pin(name, pins[at].hash, pins[at].kind);
   edit.editGitignore((text) => withoutIgnored(text, changes.removed));
@@ -56,6 +57,10 @@ export async function add(
   }
   if (changes.added.length > 0) warnOfCollisions(list.pins.keys(), reporter);
   warnOfWindowsNames(changes.added, reporter);
+  if (list.conflicts.size > 0) {
+    const names = firstFew([...list.conflicts.keys()].map(printable));
+    reporter.warn(`these are still in conflict:${names}\n${CONFLICT_ADVICE}.`);
+  }
   await expireOutbox(project, edit.services);
   return changes;
 }

@@ -12,6 +12,9 @@ import { noteHashes } from "./clone/record.ts";
 import type { WorkingCopy } from "./clone/working_copy.ts";
 import { LIST_FILE, SETTINGS_FILE } from "./find.ts";
 import { GITIGNORE, withIgnored, withLines } from "./git/gitignore.ts";
+import { revealOwnFiles } from "./git/reveal.ts";
+import { git } from "./git/run.ts";
+import { dateWitness } from "./git/witness/date.ts";
 import { foldersAbove, within } from "./pins/names.ts";
 import { ownFileChange, readOwnFile } from "./pins/own_files.ts";
 import type { PinDocument } from "./pins/document.ts";
@@ -22,6 +25,7 @@ import type { Workspace } from "./files/survey.ts";
 
 /** A locked project, and the changes to its files that are not saved yet. */
 export class Edit implements Workspace, Disposable {
+  readonly mayPin = true;
   readonly list: PinDocument;
   readonly copy: WorkingCopy;
   #gitignore: { before: string; after: string } | undefined;
@@ -84,7 +88,7 @@ export class Edit implements Workspace, Disposable {
   /** Pins what is at `name` now. */
   pin(name: string, hash: string, kind: Kind, url?: string): void {
     this.list.set(name, { kind: kind === "file" ? "sha256" : "object", hex: hash }, url);
-    this.copy.held.set(name, { hash, isFolder: kind === "folder" });
+    this.copy.hold(name, { hash, isFolder: kind === "folder" });
   }
 
   /** Puts content into the outbox. Call it before the content is pinned. */
@@ -115,7 +119,14 @@ export class Edit implements Workspace, Disposable {
       ownFileChange(project.root, LIST_FILE, list.format()),
       ...copy.changes(),
     ]);
+    dateWitness(project.places);
     await copy.stamps.save((name) => list.pins.has(name));
+    if (list.isUnmerged && list.conflicts.size === 0) {
+      git(project.root, ["update-index", "--add", "--", LIST_FILE]);
+      list.isUnmerged = false;
+      this.services.reporter.note(`${LIST_FILE} has no conflict left, and is staged`);
+    }
+    await revealOwnFiles(project.root, this.services.reporter);
   }
 
   #hidePins(): void {

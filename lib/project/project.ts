@@ -1,7 +1,7 @@
 import { isAbsolute, join, resolve } from "node:path";
 import { ContaError, ignoring } from "../base/errors.ts";
 import type { Reporter } from "../base/reporter.ts";
-import { quote } from "../base/text.ts";
+import { conflictLine, quote } from "../base/text.ts";
 import { relativeName, withoutLinks } from "../disk/paths.ts";
 import { isSamePlace } from "../net/location.ts";
 import type { StoreSettings } from "../net/s3/access.ts";
@@ -18,7 +18,10 @@ import {
 } from "./clone/pushed.ts";
 import { hasRecord, readConsent } from "./clone/record.ts";
 import { storeKey, trustIn } from "./clone/trust.ts";
+import { hasState } from "./clone/working_copy.ts";
 import { LIST_FILE, SETTINGS_FILE } from "./find.ts";
+import { mergeBaseOf } from "./git/run.ts";
+import { mergeLists, sideOf } from "./pins/merge.ts";
 import { foldersAbove, projectNameProblem, within } from "./pins/names.ts";
 import { readOwnFile } from "./pins/own_files.ts";
 import { PinDocument, type ProjectPin } from "./pins/document.ts";
@@ -43,8 +46,12 @@ export class Project {
 
   /** Every command calls this before it goes by the settings. See `noteFirstUse`. */
   async noteUse(reporter: Reporter, commit?: string): Promise<void> {
-    if (hasRecord(this.places)) return;
-    await (await import("./clone/first_use.ts")).noteFirstUse(this.places, reporter, commit);
+    const { places } = this;
+    if (!hasRecord(places)) {
+      await (await import("./clone/first_use.ts")).noteFirstUse(places, reporter, commit);
+    } else if (!hasState(places)) {
+      await (await import("./clone/moved.ts")).inheritFromMoved(this, reporter);
+    }
   }
 
   /** The stores, each with how far this clone's user has accepted it. */
@@ -67,7 +74,8 @@ export class Project {
   }
 
   #parse(text: string): ProjectSettings {
-    const settings = parseSettings(text, this.root);
+    const isInMerge = conflictLine(text) && mergeBaseOf(this.root, SETTINGS_FILE) !== undefined;
+    const settings = parseSettings(isInMerge ? sideOf(text, "ours") : text, this.root);
     return {
       ...settings,
       stores: settings.stores.map((store) => asFromMainWorktree(store, this.places)),
@@ -94,8 +102,15 @@ export class Project {
     return store;
   }
 
+  /** Conflict markers are an error, unless they are those of the merge that git last made. */
   readList(): PinDocument {
-    return PinDocument.parse(readOwnFile(this.root, LIST_FILE) ?? "");
+    const { root } = this;
+    const text = readOwnFile(root, LIST_FILE) ?? "";
+    const base = conflictLine(text) ? mergeBaseOf(root, LIST_FILE) : undefined;
+    if (base === undefined) return PinDocument.parse(text);
+    const list = mergeLists(base, sideOf(text, "ours"), sideOf(text, "theirs"));
+    list.isUnmerged = true;
+    return list;
   }
 
   /** The URL that the list gives for this content. */
@@ -135,10 +150,10 @@ export class Project {
     return ignoring(ContaError, () => this.nameOf(path));
   }
 
-  /** The names of the pins at or below each of `paths`, of which each must have one. */
-  select(list: PinDocument, paths: readonly string[]): string[] {
+  /** Those of the `known` names that are at or below each of `paths`, of which each must have one. */
+  select(known: Iterable<string>, paths: readonly string[]): string[] {
     const roots = paths.map((path) => this.nameOf(path));
-    const names = [...list.pins.keys()].filter(within(roots));
+    const names = [...known].filter(within(roots));
     const matched = new Set(["", ...names, ...names.flatMap(foldersAbove)]);
     const stray = paths.find((_path, at) => !matched.has(roots[at]));
     if (stray === undefined) return names;

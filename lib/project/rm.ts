@@ -26,14 +26,17 @@ export async function removePins(
   const patterns = operands.flatMap((operand) => patternOf(operand) ?? []);
   const paths = operands.filter((operand) => !patternOf(operand));
   const names = [
-    ...new Set([...project.select(list, paths), ...list.pins.keys().filter(matcherFor(patterns))]),
+    ...new Set([
+      ...project.select(list.pins.keys(), paths),
+      ...list.pins.keys().filter(matcherFor(patterns)),
+    ]),
   ];
   const { worktree } = await projectOutputs(edit, connection, force);
   const present = keep ? [] : (await survey(edit, within(names))).filter(({ found }) => found);
 
   const unsafe: string[] = [];
   for (const { name, state } of force ? [] : present) {
-    const isSafe = state !== "edited" &&
+    const isSafe = state !== "edited" && state !== "conflicted" &&
       await worktree.mayReplace(await worktree.inspect(project.path(name)));
     if (!isSafe) unsafe.push(printable(name));
   }
@@ -54,7 +57,7 @@ export async function removePins(
         `"conta sync" brings back the files deleted before it.`,
     );
   }
-  for (const name of names) copy.held.delete(name);
+  for (const name of names) copy.forget(name);
   await copy.save();
 
   for (const name of names) list.delete(name);

@@ -9,6 +9,8 @@ import { lock } from "./clone/places.ts";
 import { changeRecord, consentIn } from "./clone/record.ts";
 import { storeKey } from "./clone/trust.ts";
 import { SETTINGS_FILE } from "./find.ts";
+import { revealOwnFiles } from "./git/reveal.ts";
+import { dateWitness } from "./git/witness/date.ts";
 import { ownFileChange } from "./pins/own_files.ts";
 import { establishStore } from "./pushing/open_store.ts";
 import type { Project } from "./project.ts";
@@ -37,6 +39,7 @@ export async function addStore(
   await trustStores(project, [existing ?? store], reporter);
   const fields = { url: location, endpoint, region, profile };
   if (!existing) await saveSettings(project, withStore(project.settingsText, fields));
+  await revealOwnFiles(project.root, reporter);
   await establishStore(project, url, reporter);
   return isSamePlace(project.settings.stores[0].url, url);
 }
@@ -76,4 +79,5 @@ export function trustStores(
 async function saveSettings(project: Project, text: string): Promise<void> {
   project.editSettings(text);
   await replaceFiles([ownFileChange(project.root, SETTINGS_FILE, text)]);
+  dateWitness(project.places);
 }

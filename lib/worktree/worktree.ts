@@ -55,6 +55,8 @@ export interface WorktreeOptions {
 
 export class Worktree {
   readonly #above = new Map<string, string[]>();
+  /** What `vacate` has removed, for its permissions. */
+  readonly #vacated = new Map<string, Stats | undefined>();
   readonly #slots = new Slots(filesAtOnce());
 
   constructor(
@@ -108,7 +110,7 @@ export class Worktree {
     using _slot = await this.#slots.take();
     if (!await this.#makeRoomBeside(path)) return false;
     const destination = destinationOf(path);
-    const old = lstatIfAny(path);
+    const old = lstatIfAny(path) ?? this.#vacated.get(path);
     const kept = old?.isFile() ? keptMode(old, executable) : undefined;
     using staged = await StagedFile.create(destination, {
       mode: kept ?? (executable ? 0o777 : 0o666),
@@ -119,7 +121,7 @@ export class Worktree {
     if (old?.isFile() && this.options.keepsReadOnly) staged.setMode(old.mode & 0o777);
     await staged.sync();
     // Rename cannot put a file in a folder's place.
-    using trash = old?.isDirectory() ? await StagedTree.create(destination) : undefined;
+    using trash = await trashFor(path);
     return await this.#ifExpendable(path, () => {
       trash?.discard(path);
       staged.rename(path);
@@ -136,23 +138,24 @@ export class Worktree {
 
   /** Removes what is at `path`, and the folders that this empties. False if it must stay. */
   async remove(path: string): Promise<boolean> {
-    if (this.#obstacleTo(path) !== path) return false;
-    const destination = destinationOf(path);
-    {
-      // Half a folder must never stand under its name.
-      using trash = lstatIfAny(path)?.isDirectory()
-        ? await StagedTree.create(destination)
-        : undefined;
-      const removed = await this.#ifExpendable(path, () => {
-        trash?.discard(path);
-        writing(destination, () => removeFile(path));
-      });
-      if (!removed) return false;
-    }
+    if (!await this.vacate(path)) return false;
+    this.#vacated.delete(path);
     for (const folder of this.#foldersAbove(path).toReversed()) {
       ignoring([...UNWRITABLE, "ENOTEMPTY", "EBUSY"], () => rmdirSync(folder));
     }
     return true;
+  }
+
+  /** Removes what is at `path`, ahead of writing something else there. False if it must stay. */
+  async vacate(path: string): Promise<boolean> {
+    if (this.#obstacleTo(path) !== path) return false;
+    // Half a folder must never stand under its name.
+    using trash = await trashFor(path);
+    return await this.#ifExpendable(path, () => {
+      this.#vacated.set(path, lstatIfAny(path));
+      trash?.discard(path);
+      writing(destinationOf(path), () => removeFile(path));
+    });
   }
 
   /**
@@ -231,6 +234,10 @@ export class Worktree {
     if (!stats?.isDirectory()) return stats && fingerprint(stats);
     return ignoring(ContaError, () => surveyFolder(realpathSync(path)).fingerprint);
   }
+}
+
+async function trashFor(path: string): Promise<StagedTree | undefined> {
+  return lstatIfAny(path)?.isDirectory() ? await StagedTree.create(destinationOf(path)) : undefined;
 }
 
 function keptMode(old: Stats, executable: boolean | undefined): number {

@@ -185,7 +185,7 @@ e2e("a store that is not accepted learns no hash of the user's own files", async
     `${withStoreFirst(theirs.url)}; echo '${sha256("a")}  pin' >> conta.sha256`,
   );
   await one.sh("echo -n 1234 > pin; git switch -q pr");
-  await one.fails("sync", 1, /pin: differs from its pin/);
+  await one.fails("sync", 1, /pin: was edited, and its pin has changed too/);
   assert.deepEqual([theirs.seen(new RegExp(sha256("1234"))), one.text("pin")], [[], "1234"]);
 }, GIT);
 

@@ -50,7 +50,7 @@ e2e("an edit that moves no timestamp is not replaced or removed", async (w) => {
   assert.equal((await one.ok("add --dry-run data/d")).out, "update  data/d\n");
   await one.sh(`echo '${sha256("a")}  p' > plain/conta.sha256`);
   await one.fails("-C plain sync", 1, /could not be had again/);
-  await one.sh("git checkout -qf before");
+  await one.sh("if git checkout -qf before; then exit 1; fi");
   assert.deepEqual(paths.slice(0, 5).map(one.text), Array(5).fill("2"));
 }, ["git", "python3", "root"]);
 
@@ -170,10 +170,14 @@ for (const hooks of ["conta hooks install", ":"]) {
       await one.commit("conta add config more notes '*.key2'");
       await one.sh("git push -q");
       await two.sh("git pull -q; conta sync || true; echo -n n > more/n");
+      // A hook has seen the pin arrive on top of the file, which makes that a conflict.
+      const first = hooks.includes("install") ? /so have their pins/ : /may have been here before/;
+      assert.match((await two.fails("add", 1, first)).err, /\n {2}notes\n/);
+      w.remove("two/notes");
       const { err } = await two.fails("add", 1, /may have been here before/);
-      assert.match(err, /\n {2}config\/mine\n {2}notes\n {2}src\/my\.key2\nNothing/);
+      assert.match(err, /\n {2}config\/mine\n {2}src\/my\.key2\nNothing/);
       await two.sh(
-        "rm notes src/my.key2; conta sync; conta add config; echo -n y > config/y; conta add",
+        "rm src/my.key2; conta sync; conta add config; echo -n y > config/y; conta add",
       );
       assert.deepEqual((await two.status()).unpushed, ["config/mine", "config/y", "more/n"]);
     },

@@ -44,7 +44,7 @@ e2e("a switch applies the pins that changed, and other edits and deletions stay"
   assert.deepEqual([one.files().a, one.files().c, one.files()["new/n"]], ["A", "edit", "n"]);
 
   const { err } = await one.sh("echo -n mine > data/a; git switch -q main");
-  assert.match(err, /data\/a: was edited/);
+  assert.match(err, /conflict: .*\n {2}data\/a\n/);
   // A branch from before the project has no pins.
   await one.sh(
     "conta sync --force; git switch -q --orphan bare; git commit -q --allow-empty -m none",
@@ -86,7 +86,7 @@ for (const pull of ["--no-rebase", "--rebase"]) {
         (await two.sh(`if git pull -q ${pull}; then exit 1; fi`)).err,
         /both sides changed the pin of:\n {2}data\/x\n/,
       );
-      await two.fails("status", 1, /conta\.sha256:3: has git's conflict markers/);
+      assert.deepEqual((await two.status()).conflicted, ["data/x"]);
       await two.sh(`sed -i '/^[<=>]/d; /${sha256("two")}/d' conta.sha256; git add -A
       git ${pull === "--rebase" ? "rebase" : "merge"} --continue`);
       assert.deepEqual([two.files().x, two.files().w], ["one", "w"]);

@@ -373,23 +373,6 @@ e2e(
   GIT,
 );
 
-e2e(
-  "git's push fails after a project's folder was renamed, until the advice is followed",
-  async (w) => {
-    await Clone.start(w, FILES);
-    const two = await Clone.of(
-      w,
-      "two",
-      `mkdir p; cd p; touch conta.toml; conta store add ${w.path("store")}; conta hooks install
-    echo -n f > f; conta add f; cd ..; git add -A; git commit -qm p; git mv p q; echo -n g > q/f; conta -C q add f; git commit -qam q`,
-    );
-    const { err } = await two.sh("if git push -q; then exit 1; fi");
-    await two.sh(`${err.match(/^ +conta -C .*$/gm).join("\n")}; git push -q`);
-    assert.ok(w.stored().includes(sha256("g")));
-  },
-  GIT,
-);
-
 e2e("a store in the working tree is the main one's, and outlasts a linked one", async (w) => {
   const one = await Clone.start(w, FILES);
   await one.sh(
@@ -515,18 +498,6 @@ e2e("users share a folder whatever their umasks, and even if it is sticky", asyn
     [],
   );
 }, ["root", "setpriv"]);
-
-e2e("git's push also fails for a rename that the remote has already", async (w) => {
-  await Clone.start(w, FILES);
-  const two = await Clone.of(
-    w,
-    "two",
-    `mkdir p; cd p; touch conta.toml; conta store add ${w.path("store")}; conta hooks install
-    echo -n f > f; conta add f; cd ..; git add -A; git commit -qm p; git mv p q; git commit -qm q
-    git push -q --no-verify; echo -n g > q/f; conta -C q add f; git commit -qam g`,
-  );
-  assert.match((await two.sh("if git push -q; then exit 1; fi")).err, /the project has moved/);
-}, GIT);
 
 e2e(
   "a catalogue that cannot be read stays in the list, and fails a copy of the store",

@@ -31,7 +31,7 @@ e2e("a week's changes reach a teammate, with renames, deletions and executable b
   await two.fails("sync --check", 1, /data\/sub\/b: is no longer pinned/);
   // Adding before the sync must not bring the old files back.
   assert.match((await two.ok("add")).err, /left out 3 files from an earlier version/);
-  assert.equal((await two.sh("git status --porcelain")).out, "");
+  assert.equal((await two.sh("git status --porcelain conta.sha256 data")).out, "");
   assert.equal(
     (await two.ok("sync --dry-run")).out,
     "write   data/a\nremove  data/gone/c\nwrite   data/new/b\nwrite   data/run\nremove  data/sub/b\n",
@@ -56,7 +56,7 @@ e2e("sync keeps edits and other people's files, and says how to go on", async (w
   await two.fails(
     "sync",
     1,
-    /data\/a: was edited: "conta add" keeps it, "conta sync --force" discards it/,
+    /data\/a: was edited, and its pin has changed too: "conta restore --ours PATH"/,
   );
   assert.deepEqual(two.files(), { a: "my a", c: "c", mine: "mine", "sub/b": "my b" });
   w.remove("two/.git/conta");

@@ -1,4 +1,30 @@
-import type { Result, RunOptions, World } from "./world.ts";
+import assert from "node:assert/strict";
+import { existsSync, realpathSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { e2e, type Result, type RunOptions, type World } from "./world.ts";
+
+/** Each git on the PATH, by version. Those from 2.54 on have hooks in their configuration. */
+const GITS = new Map(
+  (Deno.env.get("PATH") ?? "").split(":").map((folder) => join(folder, "git")).filter(existsSync)
+    .map((path) => {
+      const { stdout } = new Deno.Command(path, { args: ["version"] }).outputSync();
+      return [/\d+\.\d+/.exec(Buffer.from(stdout).toString())?.[0] ?? "", realpathSync(path)];
+    }),
+);
+
+/** One test for each git and runtime. */
+export function withEachGit(
+  name: string,
+  body: (w: World, hasConfiguredHooks: boolean) => Promise<void>,
+  needs: string[] = [],
+): void {
+  for (const [version, path] of GITS) {
+    e2e(`${name} (git ${version})`, (w) => {
+      symlinkSync(path, w.path(".bin/git"));
+      return body(w, version.localeCompare("2.54", "en", { numeric: true }) >= 0);
+    }, needs);
+  }
+}
 
 export const GIT_ENV = {
   GIT_AUTHOR_NAME: "test",
@@ -53,6 +79,12 @@ export class Clone {
   ok = (args: string | string[]): Promise<Result> => this.w.ok(args, this.options);
   fails = (args: string | string[], code: number, message: RegExp): Promise<Result> =>
     this.w.fails(args, code, message, this.options);
+  /** A script whose last command must fail. */
+  refused = async (script: string, message: RegExp): Promise<void> => {
+    const { code, out, err } = await this.w.spawn(["bash", "-ec", script], this.options).done;
+    assert.notEqual(code, 0, `${script} went through: ${err}`);
+    assert.match(out + err, message);
+  };
   text = (path: string): string => this.w.text(`${this.name}/${path}`);
   /** `script`, then everything added and committed. */
   commit = (script: string): Promise<Result> =>

@@ -64,7 +64,8 @@ test(
     )
       .map((pairs) => new Map(pairs));
     return covers(["clean", "conflict"], fc.tuple(side, side, side), ([base, ours, theirs]) => {
-      const { text, conflicts } = mergeLists(...[base, ours, theirs].map(listOf));
+      const merged = mergeLists(...[base, ours, theirs].map(listOf));
+      const [text, conflicts] = [merged.format(), [...merged.conflicts.keys()]];
       const changed = (pins, path) => pins.get(path) !== base.get(path);
       const both = [..."abc"].filter((path) =>
         changed(ours, path) && changed(theirs, path) && ours.get(path) !== theirs.get(path)

@@ -3,8 +3,9 @@ import { compareCodePoints, firstFew, indented, printable, quote } from "../../b
 import { isUrl } from "../../net/location.ts";
 import { add as addPaths } from "../../project/add.ts";
 import { type Changes, planAdd } from "../../project/adding/plan.ts";
-import { readCopy } from "../../project/clone/open.ts";
+import { lookAt } from "../../project/clone/open.ts";
 import { Edit } from "../../project/edit.ts";
+import { ensureHooks } from "../../project/git/hooks/upkeep.ts";
 import type { Invocation } from "../command.ts";
 import { projectOrNew } from "../project_access.ts";
 import { printLines } from "../stdout.ts";
@@ -36,9 +37,7 @@ export async function add(call: Invocation): Promise<void> {
     isDryRun: flag("dry-run"),
   };
   if (options.isDryRun) {
-    const copy = await readCopy(project, services);
-    const workspace = { project, list: project.readList(), copy, services };
-    const { changes, toStage } = await planAdd(workspace, operands, options);
+    const { changes, toStage } = await planAdd(await lookAt(project, services), operands, options);
     const lines = (verb: string, names: string[]): string[] =>
       shown(names).map((name) => `${verb.padEnd(7)} ${name}`);
     return printLines([
@@ -48,6 +47,7 @@ export async function add(call: Invocation): Promise<void> {
   }
   using edit = await Edit.begin(project, services);
   report(call, await addPaths(edit, operands, options));
+  await ensureHooks(edit);
 }
 
 async function addFromUrl(call: Invocation, output: string): Promise<void> {
@@ -61,6 +61,7 @@ async function addFromUrl(call: Invocation, output: string): Promise<void> {
     allowHtml: call.flag("allow-html"),
   });
   call.reporter.note(`pinned ${quote(name)} with its URL`);
+  await ensureHooks(edit);
 }
 
 function report({ reporter, flag }: Invocation, changes: Changes): void {

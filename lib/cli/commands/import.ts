@@ -1,5 +1,6 @@
 import { counted } from "../../base/text.ts";
 import { Edit } from "../../project/edit.ts";
+import { ensureHooks } from "../../project/git/hooks/upkeep.ts";
 import { importLfs } from "../../project/git/lfs.ts";
 import { importPooch } from "../../project/import/pooch.ts";
 import type { Invocation } from "../command.ts";
@@ -14,6 +15,7 @@ export async function lfs(call: Invocation): Promise<void> {
   call.reporter.note(
     `pinned ${counted(count, "LFS file")}. Next: "conta push", "git add -A" and a commit`,
   );
+  await ensureHooks(edit);
 }
 
 export async function pooch(call: Invocation): Promise<void> {
@@ -23,4 +25,5 @@ export async function pooch(call: Invocation): Promise<void> {
   const options = { baseUrl: call.value("base-url"), keepQuery: call.flag("keep-query") };
   const count = await importPooch(edit, connection, call.operands[0], options);
   call.reporter.note(`pinned ${counted(count, "file")} by URL. "conta sync" fetches them`);
+  await ensureHooks(edit);
 }

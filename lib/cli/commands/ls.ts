@@ -13,7 +13,9 @@ export async function ls(call: Invocation): Promise<void> {
   if (flag("json") && flag("digest")) throw new UsageError("give --json or --digest, not both");
   const project = await requireProject(call);
   const list = project.readList();
-  const wanted = new Set(operands.length > 0 ? project.select(list, operands) : list.pins.keys());
+  const wanted = new Set(
+    operands.length > 0 ? project.select(list.pins.keys(), operands) : list.pins.keys(),
+  );
   const pins = [...list.pins].filter(([name]) => wanted.has(name)).sort(([a], [b]) =>
     compareCodePoints(a, b)
   );

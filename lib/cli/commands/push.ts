@@ -1,5 +1,7 @@
-import { UsageError } from "../../base/errors.ts";
+import { ContaError, ignore, UsageError } from "../../base/errors.ts";
 import { parseDestination } from "../../net/destination.ts";
+import { lookAt } from "../../project/clone/open.ts";
+import { warnOfEdits } from "../../project/files/changes.ts";
 import { describePush, push as pushPins } from "../../project/push.ts";
 import {
   type PinsByHash,
@@ -21,7 +23,7 @@ export async function push(call: Invocation): Promise<void> {
 
   async function wanted(): Promise<PinsByHash> {
     if (isAll) return pinsOfHistory(project, list);
-    if (paths.length > 0) return pinsByHash(list, new Set(project.select(list, paths)));
+    if (paths.length > 0) return pinsByHash(list, new Set(project.select(list.pins.keys(), paths)));
     return mirror
       ? pinsByHash(list)
       : await pinsOfBranch(project, list, connection.services, skipsLost);
@@ -37,4 +39,6 @@ export async function push(call: Invocation): Promise<void> {
     skipsLost,
   });
   call.reporter.note(describePush(pushed, paths.length > 0 ? "what is pinned there" : undefined));
+  if (paths.length > 0) return;
+  await warnOfEdits(await lookAt(project, connection.services)).catch(ignore(ContaError));
 }

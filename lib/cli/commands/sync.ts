@@ -3,7 +3,8 @@ import { UsageError } from "../../base/errors.ts";
 import { printable } from "../../base/text.ts";
 import { statIfAny } from "../../disk/open_file.ts";
 import { relativeName } from "../../disk/paths.ts";
-import { applyPins, noteApplied, planSync, type Step } from "../../project/sync.ts";
+import { applyPins, noteApplied } from "../../project/sync.ts";
+import { planSync, type Step } from "../../project/syncing/plan.ts";
 import { lockCopy, readCopy } from "../../project/clone/open.ts";
 import { LIST_FILE } from "../../project/find.ts";
 import type { Project } from "../../project/project.ts";
@@ -38,7 +39,15 @@ async function syncProject(call: Invocation, project: Project): Promise<void> {
     ...copy.held.keys(),
   ]);
   const options = { force: flag("force"), only };
-  if (!isReadOnly) return noteApplied(await applyPins(workspace, connection, options), reporter);
+  if (!isReadOnly) {
+    if (project.places.git) {
+      await (await import("../../project/git/hooks/upkeep.ts")).extendHooks(
+        project.places,
+        reporter,
+      );
+    }
+    return noteApplied(await applyPins(workspace, connection, options), reporter);
+  }
 
   const { steps } = await planSync(workspace, options);
   if (flag("dry-run")) return printLines(steps.map((step) => describeStep(step, options.force)));

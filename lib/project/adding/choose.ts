@@ -4,6 +4,7 @@ import { ContaError } from "../../base/errors.ts";
 import { counted, firstFew, printable, quote, shellWord } from "../../base/text.ts";
 import { isInside, relativeName } from "../../disk/paths.ts";
 import { IGNORE_FILE } from "../../worktree/ignored.ts";
+import { CONFLICT_ADVICE } from "../advice.ts";
 import { SETTINGS_FILE } from "../find.ts";
 import { foldersAbove, isAtOrBelow, within } from "../pins/names.ts";
 import { matcherFor } from "../pins/selection.ts";
@@ -37,6 +38,12 @@ export function choose(workspace: Workspace, context: Context): Candidate[] {
   if (tracked) {
     throw new ContaError(
       `git tracks ${quote(tracked.name)}. To pin it instead, run "git rm --cached" on it first.`,
+    );
+  }
+  if (given("conflict").length > 0) {
+    throw new ContaError(
+      `these have changed here, and so have their pins:${namesOf(given("conflict"))}\n` +
+        `Nothing was pinned. ${CONFLICT_ADVICE}.`,
     );
   }
   const [chosen, unasked] = [given("pin"), given("unasked")].map((some) =>
@@ -105,7 +112,7 @@ function refuseUnasked(workspace: Workspace, files: readonly Candidate[]): void 
 }
 
 function judge(
-  { project }: Workspace,
+  { project, list }: Workspace,
   { targets, claims, search, states }: Context,
 ): (candidate: Candidate) => Verdict {
   const isTracked = within(search.found.size > 0 ? search.tracked : []);
@@ -120,6 +127,7 @@ function judge(
       state: states.get(name),
       isNamed: targets.paths.has(name),
       isTracked: isTracked(name),
+      isUnmerged: list.conflicts.has(name),
       claim: remade.has(name) ? "asked" : claims.on(name),
       isHidden: claims.isHidden(name),
     });

@@ -7,6 +7,7 @@ import { matcherFor } from "../pins/selection.ts";
 import { parseFolder } from "../pins/settings.ts";
 import { type Finding, remember, survey, type Workspace } from "../files/survey.ts";
 import { takeStock } from "../files/take_stock.ts";
+import { twinsAmong } from "../files/twins.ts";
 import { choose } from "./choose.ts";
 import { Claims } from "./claims.ts";
 import { refuseEmptied } from "./emptied.ts";
@@ -65,6 +66,12 @@ export async function planAdd(
   const pinned = findings.filter(({ pin, found }) => pin && found).map(({ name }) => name);
   for (const name of [...targets.paths, ...folders, ...pinned]) search.at(name);
   search.matching([...targets.patterns, ...patterns]);
+  // As with git, a change of case alone counts only if the file is named.
+  const respelt: string[] = [];
+  for (const [name, pin] of twinsAmong(workspace, search.found.keys())) {
+    if (targets.paths.has(name)) respelt.push(pin);
+    search.found.delete(targets.paths.has(name) ? pin : name);
+  }
 
   lookAtRules(workspace, seen, search.ruleFiles);
   // Even if it stops: the rule that stops it now may be gone by the next run.
@@ -97,7 +104,7 @@ export async function planAdd(
     changes: {
       added: names.filter((name) => !list.pins.has(name)),
       changed: names.filter((name) => list.pins.has(name)),
-      removed: deleted.map(({ name }) => name),
+      removed: [...deleted.map(({ name }) => name), ...respelt],
     },
     chosen,
     findings,

@@ -8,6 +8,8 @@ export interface Facts {
   /** The user gave this very file. */
   isNamed: boolean;
   isTracked: boolean;
+  /** git has left two pins for it. */
+  isUnmerged?: boolean;
   /**
    * Whether a folder, a pattern or a pin says that it is conta's. That is "asked" if the user gave
    * it or this copy watches it, and "unasked" if only a commit says so.
@@ -25,12 +27,17 @@ export type Verdict =
   | "tracked"
   /** Pinning it would undo a change that came with a pull or a switch. */
   | "stale"
+  /** The same for an edit, so the user must choose. */
+  | "conflict"
   | "unasked"
   /** It could be data or source code, and git does not see it either. */
   | "ambiguous";
 
-export function verdictOn({ state, isNamed, isTracked, claim, isHidden }: Facts): Verdict {
+export function verdictOn(facts: Facts): Verdict {
+  const { state, isNamed, isTracked, isUnmerged, claim, isHidden } = facts;
   if (isTracked) return isNamed ? "tracked" : "git's";
+  // As with `git add`, naming it settles a conflict that git has shown.
+  if (isUnmerged ? !isNamed : state === "conflicted") return "conflict";
   if (isNamed || state === "edited") return "pin";
   if (state === "outdated" || state === "leftover") return "stale";
   if (claim) return claim === "asked" ? "pin" : "unasked";

@@ -6,7 +6,7 @@ import type { Reporter } from "../../base/reporter.ts";
 import { withoutLinks } from "../../disk/paths.ts";
 import { reservedProblem } from "../../worktree/names.ts";
 import { SETTINGS_FILE } from "../find.ts";
-import { gitNames, ownFileIn } from "../git/run.ts";
+import { ownFileIn, trackedProjects } from "../git/run.ts";
 import { readOwnFile } from "../pins/own_files.ts";
 import { parseSettings, type ProjectStore } from "../pins/settings.ts";
 import { recordInTree } from "./old_folder.ts";
@@ -40,10 +40,7 @@ export async function noteFirstUse(
 }
 
 function projectsIn({ isInTree, top, prefix }: Places): Set<string> {
-  const args = ["ls-files", "-z", "--", `:(glob)**/${SETTINGS_FILE}`];
-  // `sync` and `get` work where git is not installed.
-  const tracked = isInTree ? [] : ignoring(ContaError, () => gitNames(top, args)) ?? [];
-  return new Set([prefix, ...tracked.map((name) => name.slice(0, -SETTINGS_FILE.length))]);
+  return new Set([prefix, ...isInTree ? [] : trackedProjects(top)]);
 }
 
 function storesOf(root: string, commit: string | undefined): ProjectStore[] {

@@ -2,6 +2,7 @@
 import { DiskError, ignore } from "../../base/errors.ts";
 import type { Services } from "../../cache/services.ts";
 import { lstatIfAny, namesIn } from "../../disk/open_file.ts";
+import type { Workspace } from "../files/survey.ts";
 import type { Project } from "../project.ts";
 import { lock, STATE_FOLDER } from "./places.ts";
 import { WorkingCopy } from "./working_copy.ts";
@@ -35,6 +36,11 @@ export async function readCopy(project: Project, services: Services): Promise<Wo
   }
   using locked = await lockCopy(project, services).catch(ignore(DiskError));
   return locked?.copy ?? found;
+}
+
+/** The project as it stands, for a command that only looks. */
+export async function lookAt(project: Project, services: Services): Promise<Workspace> {
+  return { project, list: project.readList(), copy: await readCopy(project, services), services };
 }
 
 function mayBeOld(project: Project, { isOld, unmoved }: WorkingCopy, { cache }: Services): boolean {

@@ -14,11 +14,19 @@ import { GITIGNORE } from "../git/gitignore.ts";
 /** In the project's root, where there is no git or its folder cannot be written. */
 export const STATE_FOLDER = ".conta";
 
+/** In a working tree's git folder. */
+export const SPARSE_FILE = "info/sparse-checkout";
+
 const OUTBOXES = "outbox";
 const TOP_OUTBOX = "top";
 
 /** Of each record, in bytes. */
 export const RECORD_LIMIT = 500 * 1024 * 1024;
+
+export interface GitFolders {
+  own: string;
+  common: string;
+}
 
 export interface Places {
   /** For what one working copy of one project remembers. */
@@ -31,6 +39,8 @@ export interface Places {
   mainTop: string;
   /** The way from `top` to the project: "" or a name that ends in "/". */
   prefix: string;
+  /** git's folder for this working tree, and the one that all of them share. None if `isInTree`. */
+  git?: GitFolders;
   /** Whether both folders are in `STATE_FOLDER`. */
   isInTree: boolean;
   /** A file on the working tree's disk that nobody has made executable. */
@@ -42,9 +52,9 @@ export function placesOf(root: string): Places {
   const git = top === undefined ? undefined : gitFoldersOf(top);
   if (top === undefined || !git) return placesInTree(root);
   const prefix = prefixOf(top, root);
-  const own = join(git.own, "conta");
   return {
-    copy: prefix ? join(own, "projects", folderNameFor(prefix)) : own,
+    git,
+    copy: copyFolderIn(git.own, prefix),
     clone: join(git.common, "conta", "clone"),
     top,
     mainTop: git.own !== git.common && basename(git.common) === ".git" ? dirname(git.common) : top,
@@ -52,6 +62,10 @@ export function placesOf(root: string): Places {
     isInTree: false,
     plainFile: git.own === join(top, ".git") ? join(git.own, "HEAD") : join(top, ".git"),
   };
+}
+
+export function copyFolderIn(gitFolder: string, prefix: string): string {
+  return join(gitFolder, "conta", ...prefix ? ["projects", folderNameFor(prefix)] : []);
 }
 
 function prefixOf(top: string, root: string): string {
@@ -77,7 +91,7 @@ function placesInTree(root: string): Places {
 }
 
 /** Read by hand, since starting git would double the time of a `status`. */
-function gitFoldersOf(top: string): { own: string; common: string } | undefined {
+function gitFoldersOf(top: string): GitFolders | undefined {
   const lineIn = (path: string): string => readTextIfAny(path)?.replace(/[\r\n]+$/, "") ?? "";
   const dotGit = join(top, ".git");
   const own = statIfAny(dotGit)?.isFile()

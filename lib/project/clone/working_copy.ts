@@ -1,7 +1,7 @@
 // What this copy of a project remembers of its files. Losing it costs a rehash and never a file.
 import { join } from "node:path";
 import { isHex, isRecord, listOf, parseJsonIfValid, stringsIn } from "../../base/text.ts";
-import { isExecutable, statIfAny } from "../../disk/open_file.ts";
+import { isExecutable, lstatIfAny, statIfAny } from "../../disk/open_file.ts";
 import { readBytesIfAny, requireOwnFile } from "../../disk/read.ts";
 import { isWindows } from "../../platform/mod.ts";
 import { projectNameProblem } from "../pins/names.ts";
@@ -17,8 +17,22 @@ export interface Held {
   isFolder?: boolean;
 }
 
+/** Held at a path that had a file of the user's before it had a pin. */
+export const NOTHING_HELD: Held = { hash: "0".repeat(64) };
+
+export function hasState({ copy }: Places): boolean {
+  return lstatIfAny(join(copy, STATE_FILE)) !== undefined;
+}
+
 export class WorkingCopy {
   readonly held = new Map<string, Held>();
+  /**
+   * Saved before conta or git changes these paths. Until the next look, each may be gone, or have
+   * this hash, by no act of the user's.
+   */
+  readonly changing = new Map<string, string>();
+  /** The fingerprints of the settings and the list that a hook last acted on. */
+  followed = "";
   /** What the formats before 3 said of pushes, for `migrate`: two sets of hashes, and one of names. */
   readonly earlier = {
     unpushed: new Set<string>(),
@@ -64,6 +78,16 @@ export class WorkingCopy {
     return !isWindows && !(probe && isExecutable(probe));
   }
 
+  hold(name: string, held: Held): void {
+    this.held.set(name, held);
+    this.changing.delete(name);
+  }
+
+  forget(name: string): void {
+    this.held.delete(name);
+    this.changing.delete(name);
+  }
+
   /** The file to write, with those of the project, if anything has changed. */
   changes(): [path: string, text: string][] {
     const text = JSON.stringify({
@@ -74,6 +98,8 @@ export class WorkingCopy {
       dropped: [...this.dropped],
       mounts: [...this.mounts],
       unmoved: [...this.unmoved],
+      followed: this.followed,
+      changing: [...this.changing],
       held: Array.from(this.held, ([name, held]) => [name, held.hash, held.isFolder ? "d" : ""]),
     });
     return text === this.#text ? [] : [[join(this.places.copy, STATE_FILE), text]];
@@ -84,9 +110,12 @@ export class WorkingCopy {
     if (changes.length > 0) await (await import("../../disk/replace.ts")).replaceFiles(changes);
   }
 
-  #load(
-    { held, unpushed, only, folders, patterns, dropped, mounts, unmoved }: Record<string, unknown>,
-  ): void {
+  #load(state: Record<string, unknown>): void {
+    const { held, changing, unpushed, only, folders, patterns, dropped, mounts, unmoved } = state;
+    if (typeof state.followed === "string") this.followed = state.followed;
+    for (const [name, hash] of listOf(changing).map(stringsIn)) {
+      if (isHex(hash, 64) && !projectNameProblem(name)) this.changing.set(name, hash);
+    }
     for (const [name, hash, marks] of listOf(held).map(listOf)) {
       if (typeof name !== "string" || typeof marks !== "string" || !isHex(hash, 64)) continue;
       if (projectNameProblem(name)) continue;

@@ -52,7 +52,7 @@ export function absentFolders(
   );
   const folders = new Set(project.settings.folders);
   return absentAmong({
-    gone: gone.filter(counts),
+    gone: gone.filter((name) => counts(name) && !copy.changing.has(name)),
     present,
     named,
     unmounted: new Set(copy.mounts.values().filter((folder) => !isMount(project, folder))),

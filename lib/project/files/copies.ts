@@ -1,6 +1,7 @@
 // Before a pinned file is replaced or removed, its content is seen elsewhere, or put there.
 import { lazy, Slots } from "../../base/concurrency.ts";
 import { DataError, ignore } from "../../base/errors.ts";
+import { quote } from "../../base/text.ts";
 import { Client } from "../../client/client.ts";
 import { hasCopyIn } from "../../client/outputs.ts";
 import { admitFile } from "../../formats/objects/admit.ts";
@@ -18,10 +19,14 @@ import type { Workspace } from "./survey.ts";
 
 type Occupant = FileOccupant | FolderOccupant;
 
-/** Gives the test of whether what is at the path `name` may go. */
+/**
+ * Gives the test of whether what is at the path `name` may go. Those that `mustGo` are put in the
+ * outbox if they are found nowhere else.
+ */
 export function copyKeeper(
   { project, copy, services: { cache, reporter } }: Workspace,
   connection: Connection,
+  mustGo: ReadonlySet<string>,
 ): (name: string, occupant: Occupant) => Promise<boolean> {
   const { places } = project;
   const client = acceptedOnly(project, connection);
@@ -77,7 +82,11 @@ export function copyKeeper(
       : [occupant.digests.sha256, hashOfFile(occupant.digests, true)];
     const held = hashes.find((hash) => hash === copy.held.get(name)?.hash);
     if (held && seen.has(held)) return true;
-    const isSafe = await hasCopy(occupant, held);
+    let isSafe = await hasCopy(occupant, held);
+    if (!isSafe && held && mustGo.has(name) && await keepInOutbox(occupant.path, held)) {
+      reporter.note(`found ${quote(name)} nowhere else, so the outbox keeps it as ${held}`);
+      isSafe = true;
+    }
     if (isSafe) seen.add(held);
     return isSafe;
   };

@@ -9,9 +9,10 @@ export function projectOutputs(
   workspace: Workspace,
   connection: Connection,
   force: boolean,
+  mustGo: ReadonlySet<string> = new Set(),
 ): Promise<Outputs> {
   const { project, copy } = workspace;
-  const hasCopy = copyKeeper(workspace, connection);
+  const hasCopy = copyKeeper(workspace, connection, mustGo);
   const nameOf = (path: string): string => withSlashes(path.slice(project.path("x").length - 1));
   return connection.client.outputs({
     root: project.root,

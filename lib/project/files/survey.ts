@@ -1,6 +1,6 @@
 // Compares three things for each path: its pin, what this copy last held there, and what is there now.
 import { mapAll } from "../../base/concurrency.ts";
-import { causeOf, ContaError, ignore } from "../../base/errors.ts";
+import { causeOf, ContaError, DiskError, ignore, ignoring } from "../../base/errors.ts";
 import { totalSize } from "../../base/reporter.ts";
 import { quote } from "../../base/text.ts";
 import type { Services } from "../../cache/services.ts";
@@ -9,7 +9,8 @@ import { beginReading } from "../../disk/mapped_writes.ts";
 import { isExecutable, OpenFile } from "../../disk/open_file.ts";
 import { hashOfFile } from "../../formats/objects/hash.ts";
 import { native, type Stats } from "../../platform/native.ts";
-import type { Held, WorkingCopy } from "../clone/working_copy.ts";
+import { prepare } from "../clone/places.ts";
+import { type Held, NOTHING_HELD, type WorkingCopy } from "../clone/working_copy.ts";
 import type { PinDocument, ProjectPin } from "../pins/document.ts";
 import type { Project } from "../project.ts";
 
@@ -22,8 +23,10 @@ export type State =
   | "deleted"
   /** Untouched, but its pin has changed. */
   | "outdated"
-  /** It differs from its pin and from what was held. */
+  /** It was as pinned, and has changed. */
   | "edited"
+  /** Both it and its pin have changed, so pinning it would undo someone's work. */
+  | "conflicted"
   /** It differs from its pin, and nothing is known of its past. */
   | "different"
   /** Untouched, and no longer pinned. */
@@ -45,6 +48,8 @@ export interface Workspace {
   list: PinDocument;
   copy: WorkingCopy;
   services: Services;
+  /** What it takes for an edit may be pinned, so it relies on no earlier look at git's history. */
+  mayPin?: boolean;
 }
 
 /** A finding for each path that is pinned or held, and that `isWanted` picks. */
@@ -68,12 +73,13 @@ export async function survey(
     finding.found = { hash: hashAs(executable), stats };
   }
 
-  for (const name of new Set([...list.pins.keys(), ...copy.held.keys()])) {
+  for (const name of new Set([...list.pins.keys(), ...copy.held.keys(), ...copy.changing.keys()])) {
     if (!isWanted(name)) continue;
     const [pin, held] = [list.pins.get(name), copy.held.get(name)];
     const stats = tree.stat(name);
     // A folder where a file was means that the file is gone.
-    const isFolderExpected = held ? held.isFolder : pin?.reference.kind === "object";
+    const isFolderExpected = (held ? held.isFolder : pin?.reference.kind === "object") ||
+      copy.changing.has(name);
     const isThere = stats && (!stats.isDirectory() || isFolderExpected);
     const finding: Finding = {
       name,
@@ -108,25 +114,58 @@ export async function survey(
     using file = OpenFile.open(path);
     judge(finding, file.stats, (await copy.stamps.digestsOf(finding.name, file, task)).sha256);
   });
-  for (const finding of findings) finding.state = stateOf(finding);
+  for (const finding of findings) {
+    const intended = copy.changing.get(finding.name);
+    if (intended && (!finding.found || finding.found.hash === intended)) {
+      finding.held = asHeld(finding);
+    }
+    finding.state = stateOf(finding);
+  }
+  const unknown = findings.filter(({ state }) => state === "different");
+  if (unknown.length === 0) return findings;
+  const { earlierVersionsAmong } = await import("./earlier_versions.ts");
+  for (const finding of await earlierVersionsAmong(project, unknown, workspace.mayPin ?? false)) {
+    finding.held = asHeld(finding);
+    finding.state = "outdated";
+  }
   return findings;
 }
 
-function stateOf({ pin, held, found }: Finding): State {
+function asHeld({ found }: Finding): Held | undefined {
+  return found?.hash ? { hash: found.hash, isFolder: found.stats.isDirectory() } : undefined;
+}
+
+export function stateOf({ pin, held, found }: Pick<Finding, "pin" | "held" | "found">): State {
   const isUntouched = held !== undefined && held.hash === found?.hash;
   if (!pin) return isUntouched ? "leftover" : "released";
   if (!found) return held?.hash === pin.reference.hex ? "deleted" : "missing";
   if (found.hash === pin.reference.hex) return "right";
   if (isUntouched) return "outdated";
-  return held ? "edited" : "different";
+  if (!held) return "different";
+  // A commit could pin that very hash, to have a bare `add` publish the file.
+  if (held.hash === NOTHING_HELD.hash) return "conflicted";
+  return held.hash === pin.reference.hex ? "edited" : "conflicted";
 }
 
-/** Notes what was found right, and forgets what is the user's now. */
+/** Whether the file is the user's work, which no pin has. */
+export function isModified({ state }: Pick<Finding, "state">): boolean {
+  return state === "edited" || state === "conflicted" || state === "different";
+}
+
+/** Notes what each path is known to have held, and forgets what is the user's now. */
 export function remember(copy: WorkingCopy, findings: readonly Finding[]): void {
-  for (const { name, state, held, found } of findings) {
-    if (state === "released") copy.held.delete(name);
-    if (state !== "right" || !found?.hash || held?.hash === found.hash) continue;
-    copy.held.set(name, { hash: found.hash, isFolder: found.stats.isDirectory() });
+  for (const finding of findings) {
+    const { name, state } = finding;
+    const held = state === "right" ? asHeld(finding) : finding.held;
+    if (held && state !== "released") copy.hold(name, held);
+    else copy.forget(name);
+  }
+}
+
+/** For a command that only looks, and so saves nothing else. */
+export async function saveStamps({ project, list, copy }: Workspace): Promise<void> {
+  if (copy.stamps.hasChanged && ignoring(DiskError, () => prepare(project.places, "copy"))) {
+    await copy.stamps.save((name) => list.pins.has(name) || copy.held.has(name));
   }
 }
 

@@ -35,9 +35,13 @@ export function withLines(text: string, lines: readonly string[]): string {
   return text.replace(/[^\n]$/, `$&${newlineOf(text)}`) + added.join("");
 }
 
+export function withoutLines(text: string, lines: readonly string[]): string {
+  const gone = new Set(lines);
+  return text.split(/(?<=\n)/).filter((line) => !gone.has(line.replace(/\r?\n$/, ""))).join("");
+}
+
 export function withoutIgnored(text: string, names: readonly string[]): string {
-  const patterns = new Set(names.map(literalPattern));
-  return text.split(/(?<=\n)/).filter((line) => !patterns.has(line.replace(/\r?\n$/, ""))).join("");
+  return withoutLines(text, names.map(literalPattern));
 }
 
 /** The lines that conta keeps for a project's folders, its patterns and its other pins. */

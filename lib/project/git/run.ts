@@ -2,11 +2,8 @@
 import { resolve } from "node:path";
 import { causeOf, ContaError, ignoring } from "../../base/errors.ts";
 import { requireSize } from "../../disk/read.ts";
-import { findGitTop } from "../find.ts";
-import { canonicalName } from "../pins/names.ts";
+import { findGitTop, SETTINGS_FILE } from "../find.ts";
 import { LIMITS, type OwnFile } from "../pins/own_files.ts";
-import { isPinUrl, type ProjectPin, URL_LINE } from "../pins/document.ts";
-import { parsePinLine } from "../pins/line.ts";
 
 /** Loaded on demand, since most runs of `status` never call git. */
 function childProcess(): typeof import("node:child_process") {
@@ -23,6 +20,8 @@ function optionsFor(folder: string): { cwd: string; env: typeof process.env; max
   // Leaving it out of `env` is not enough: Deno's `spawnSync` adds this process's variables.
   if (!process.env.GIT_WORK_TREE) delete process.env.GIT_DIR;
   for (const name of PATHSPEC_MODES) delete process.env[name];
+  // Tells conta's own hooks and filter to stand aside.
+  process.env.CONTA_IN_GIT = "1";
   return { cwd: folder, env: process.env, maxBuffer: Infinity };
 }
 
@@ -112,7 +111,10 @@ export function ownFileIn(
   name: OwnFile,
   prefix = "./",
 ): string | undefined {
-  const object = `${commit}:${prefix}${name}`;
+  return blobOf(folder, `${commit}:${prefix}${name}`, name);
+}
+
+function blobOf(folder: string, object: string, name: OwnFile): string | undefined {
   const size = gitIfAny(folder, "cat-file", "-s", object);
   if (size === undefined) return undefined;
   requireSize(object, Number(size), LIMITS[name]);
@@ -125,32 +127,23 @@ export function worktreesOf(folder: string): string[] {
   return Array.from(listing.matchAll(/^worktree (.*)$/gm), ([, top]) => top);
 }
 
-/** What the commits in `range` change in the files that match, whatever git's settings. */
-export function patchesOf(folder: string, range: readonly string[], pathspec: string): string {
-  const options = "--format= --patch --unified=1 --text --root --full-history --cc --no-color " +
-    "--no-ext-diff --no-textconv --no-renames --no-show-signature";
-  return git(folder, ["log", ...options.split(" "), ...range, "--", pathspec]).toString();
+/**
+ * The common ancestor of a file that git has left in conflict, which may be empty. Undefined if it has
+ * not. git remembers a conflict after `git add`, which anyone may run too early.
+ */
+export function mergeBaseOf(root: string, name: OwnFile): string | undefined {
+  const stagesIn = (record: string): string | undefined =>
+    ignoring(ContaError, () => gitIfAny(root, "ls-files", record, "--", name));
+  const stages = isInGit(root) && (stagesIn("--unmerged") || stagesIn("--resolve-undo"));
+  if (!stages) return undefined;
+  const id = /^\d+ (\w+) 1\t/m.exec(stages)?.[1];
+  return id ? blobOf(root, id, name) : "";
 }
 
-/** What the commits in `range` newly pin in the list at `path`, by hash. Each reference has its name. */
-export function pinnedInCommits(
-  folder: string,
-  path: string,
-  range: readonly string[],
-): Map<string, ProjectPin> {
-  const patch = patchesOf(folder, range, `:(literal)${path}`);
-  const pinned = new Map<string, ProjectPin>();
-  let above = "";
-  for (const line of patch.split("\n").filter((line) => !/^ ?-/.test(line))) {
-    // A merge marks with "++" what neither parent had.
-    const added = /^\+\+?([^+ #].*)$/s.exec(line)?.[1];
-    const pin = added && ignoring(ContaError, () => parsePinLine(added));
-    if (pin && pin.reference.kind !== "sha1") {
-      const reference = { ...pin.reference, name: canonicalName(pin.name) };
-      const url = URL_LINE.exec(above.replace(/^[+ ]+/, ""))?.[1] ?? "";
-      pinned.getOrInsert(reference.hex, { reference }).url ??= isPinUrl(url) ? url : undefined;
-    }
-    above = line;
-  }
-  return pinned;
+/** The ways from `folder` to the projects that git tracks below it: "" or a name that ends in "/". */
+export function trackedProjects(folder: string, ...options: string[]): string[] {
+  const args = ["ls-files", "-z", ...options, "--", `:(glob)**/${SETTINGS_FILE}`];
+  // `sync` and `get` work where git is not installed.
+  const files = ignoring(ContaError, () => gitNames(folder, args)) ?? [];
+  return files.map((name) => name.slice(0, -SETTINGS_FILE.length));
 }

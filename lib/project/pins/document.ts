@@ -16,10 +16,16 @@ export interface ProjectPin {
   comments?: string[];
 }
 
+export type Side = "ours" | "theirs";
+
 export const URL_LINE = /^\s*#url\s+(\S+)\s*$/i;
 
 export class PinDocument {
   readonly pins = new Map<string, ProjectPin>();
+  /** The paths that both sides of a merge changed, each with the other side's pin. `pins` has ours. */
+  readonly conflicts = new Map<string, ProjectPin | undefined>();
+  /** It was read from a file that git has left in conflict. */
+  isUnmerged = false;
   /** The comments before the first pin, and those after the last. */
   header: string[] = [];
   footer: string[] = [];
@@ -71,12 +77,20 @@ export class PinDocument {
 
   set(name: string, reference: Reference, url?: string): void {
     this.pins.set(name, { reference, url, comments: this.pins.get(name)?.comments });
+    this.conflicts.delete(name);
   }
 
   delete(name: string): void {
     const comments = this.pins.get(name)?.comments;
     if (comments?.length) this.#orphans.set(name, comments);
     this.pins.delete(name);
+    this.conflicts.delete(name);
+  }
+
+  settle(name: string, side: Side): void {
+    const pin = (side === "ours" ? this.pins : this.conflicts).get(name);
+    if (pin) this.set(name, pin.reference, pin.url);
+    else this.delete(name);
   }
 
   /** Each pin that lies under another, with that other. */
@@ -89,20 +103,25 @@ export class PinDocument {
     return pairs;
   }
 
-  /** `linesFor` lets a merge put conflict markers in a pin's place. */
-  format(linesFor = pinLines): string {
-    const names = [...new Set([...this.pins.keys(), ...this.#orphans.keys()])].sort(
-      compareCodePoints,
-    );
-    const body = names.flatMap((name) => {
-      const pin = this.pins.get(name);
-      return [...this.#orphans.get(name) ?? [], ...pin?.comments ?? [], ...linesFor(name, pin)];
-    });
+  format(): string {
+    const names = new Set([...this.pins.keys(), ...this.conflicts.keys(), ...this.#orphans.keys()]);
+    const body = [...names].sort(compareCodePoints).flatMap((name) => [
+      ...this.#orphans.get(name) ?? [],
+      ...(this.pins.get(name) ?? this.conflicts.get(name))?.comments ?? [],
+      ...this.#linesFor(name),
+    ]);
     return [...this.header, ...body, ...this.footer].map((line) => line + this.newline).join("");
+  }
+
+  #linesFor(name: string): string[] {
+    const ours = pinLines(name, this.pins.get(name));
+    if (!this.conflicts.has(name)) return ours;
+    const theirs = pinLines(name, this.conflicts.get(name));
+    return ["<<<<<<< ours", ...ours, "=======", ...theirs, ">>>>>>> theirs"];
   }
 }
 
-export function pinLines(name: string, pin: ProjectPin | undefined): string[] {
+function pinLines(name: string, pin: ProjectPin | undefined): string[] {
   if (!pin) return [];
   return [
     ...pin.url ? [`#url ${pin.url}`] : [],

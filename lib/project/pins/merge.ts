@@ -1,16 +1,10 @@
-// git's merge driver for a project's two files.
-import { PinDocument, pinLines } from "./document.ts";
+// Merges a project's two files, for git's driver and for reading what git has left in conflict.
+import { PinDocument, type Side } from "./document.ts";
 import { LIST_KEYS, parseSettings } from "./settings.ts";
 import { withList } from "./settings_edit.ts";
 
-export interface Merged {
-  text: string;
-  /** The paths that both sides changed. */
-  conflicts: string[];
-}
-
 /** Merges by path, so that two pins on neighbouring lines do not conflict. */
-export function mergeLists(baseText: string, ourText: string, theirText: string): Merged {
+export function mergeLists(baseText: string, ourText: string, theirText: string): PinDocument {
   const [base, ours, theirs] = [baseText, ourText, theirText].map((text) =>
     PinDocument.parse(text)
   );
@@ -32,16 +26,21 @@ export function mergeLists(baseText: string, ourText: string, theirText: string)
   // One side may have a file where the other now has a folder.
   for (const pair of merged.nested()) for (const name of pair) conflicts.add(name);
 
-  const text = merged.format((name, pin) =>
-    !conflicts.has(name) ? pinLines(name, pin) : [
-      "<<<<<<< ours",
-      ...pinLines(name, ours.pins.get(name)),
-      "=======",
-      ...pinLines(name, theirs.pins.get(name)),
-      ">>>>>>> theirs",
-    ]
-  );
-  return { text, conflicts: [...conflicts] };
+  for (const name of conflicts) {
+    const [our, their] = [ours.pins.get(name), theirs.pins.get(name)];
+    const comments = merged.pins.get(name)?.comments;
+    merged.conflicts.set(name, their && { ...their, comments });
+    if (our) merged.pins.set(name, { ...our, comments });
+    else merged.pins.delete(name);
+  }
+  return merged;
+}
+
+/** `text` with that side in place of each conflict. A conflict that is cut short keeps its markers. */
+export function sideOf(text: string, side: Side): string {
+  const conflict =
+    /^<{7}(?: .*)?\r?\n([^]*?)^(?:\|{7}(?: .*)?\r?\n[^]*?^)?={7}\r?\n([^]*?)^>{7}(?: .*)?(?:\r?\n|$)/gm;
+  return text.replace(/^\ufeff/, "").replace(conflict, side === "ours" ? "$1" : "$2");
 }
 
 /** Keeps what either side added, and drops what either removed. */

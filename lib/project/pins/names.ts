@@ -59,15 +59,16 @@ export function within(roots: Iterable<string>): (name: string) => boolean {
     all.has("") || all.has(name) || foldersAbove(name).some((folder) => all.has(folder));
 }
 
-/** Pairs of names that are one file on a disk that ignores letter case and Unicode form. */
+/** The same for names that are one file on a disk that ignores letter case and Unicode form. */
+export function foldedName(name: string): string {
+  return name.normalize().toLowerCase().replace(/[. ]+(?=\/|$)/g, "");
+}
+
 export function warnOfCollisions(names: Iterable<string>, reporter: Reporter): void {
   const seen = new Map<string, string>();
   const pairs: string[] = [];
   for (const name of names) {
-    const first = seen.getOrInsert(
-      name.normalize().toLowerCase().replace(/[. ]+(?=\/|$)/g, ""),
-      name,
-    );
+    const first = seen.getOrInsert(foldedName(name), name);
     if (first !== name) pairs.push(`${quote(first)} and ${quote(name)}`);
   }
   if (pairs.length === 0) return;

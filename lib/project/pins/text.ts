@@ -33,8 +33,7 @@ export function parsePinLines(text: string, file: string): Pin[] {
     throw new ContaError(
       `${
         printable(file)
-      }:${conflict}: has git's conflict markers. Keep the right lines and remove ` +
-        `the markers. After "conta hooks install", only two changes to one path conflict.`,
+      }:${conflict}: has git's conflict markers. Keep the right lines and remove the markers.`,
     );
   }
   const findings = new Findings(false);

@@ -9,7 +9,8 @@ import { STATE_FOLDER } from "../clone/places.ts";
 import { isInAnyStore, readPushed } from "../clone/pushed.ts";
 import { readConsent } from "../clone/record.ts";
 import { LIST_FILE } from "../find.ts";
-import { GitError, gitIfAny, gitNames, isInGit, pinnedInCommits, worktreesOf } from "../git/run.ts";
+import { earlierPrefixes, pinnedInCommits } from "../git/history.ts";
+import { GitError, gitIfAny, isInGit, worktreesOf } from "../git/run.ts";
 import type { PinDocument, ProjectPin } from "../pins/document.ts";
 import { Project } from "../project.ts";
 
@@ -75,23 +76,11 @@ export function pinsOfHistory(project: Project, list: PinDocument): PinsByHash {
     );
   }
   const { top, prefix } = project.places;
-  const paths = isInGit(project.root) ? earlierPaths(top, prefix + LIST_FILE) : [];
-  const committed = [...paths].flatMap((path) => [...pinnedInCommits(top, path, ["--all"])]);
+  const prefixes = isInGit(project.root) ? [...earlierPrefixes(top, prefix)] : [];
+  const committed = prefixes.flatMap((each) => [
+    ...pinnedInCommits(top, each + LIST_FILE, ["--all"]),
+  ]);
   return new Map([...committed, ...pinsByHash(list)]);
-}
-
-/** `path`, and those from which the list there was ever renamed, as with its folder. */
-function earlierPaths(top: string, path: string): Set<string> {
-  const options = "--all --format= --find-renames --diff-filter=R --name-status -z".split(" ");
-  const fields = gitNames(top, ["log", ...options, "--", `:(glob)**/${LIST_FILE}`]);
-  const paths = new Set([path]);
-  // A set's loop also meets what is added to it.
-  for (const each of paths) {
-    for (let at = 0; at < fields.length; at += 3) {
-      if (fields[at + 2] === each) paths.add(fields[at + 1]);
-    }
-  }
-  return paths;
 }
 
 /** Those of `hashes` that a plain push may not send. */

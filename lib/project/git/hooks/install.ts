@@ -1,93 +1,207 @@
-// Adds conta to git's hooks and merge drivers, beside whatever is there.
-import { chmodSync, renameSync, statSync } from "node:fs";
+// Adds conta to git's hooks, merge drivers and filters, beside whatever is there, and notices when it is gone.
 import { join } from "node:path";
 import { ContaError, ignoring } from "../../../base/errors.ts";
-import { quote, shellWord } from "../../../base/text.ts";
+import { quote } from "../../../base/text.ts";
 import { removeFile } from "../../../disk/cleanup.ts";
-import { isExecutable, lstatIfAny } from "../../../disk/open_file.ts";
-import { relativeName, withoutLinks } from "../../../disk/paths.ts";
-import { readBytesIfAny } from "../../../disk/read.ts";
+import { lstatIfAny, namesIn } from "../../../disk/open_file.ts";
+import { isInside, relativeName, withoutLinks } from "../../../disk/paths.ts";
 import { replaceFiles } from "../../../disk/replace.ts";
-import { destinationOf, NOT_KEPT, writing } from "../../../disk/write.ts";
-import { isWindows } from "../../../platform/mod.ts";
 import { escapeProblem, reservedProblem } from "../../../worktree/names.ts";
 import { rawBytes, rawName } from "../../../worktree/raw_names.ts";
-import { findGitTop, LIST_FILE, SETTINGS_FILE } from "../../find.ts";
-import { git, gitIfAny, gitPath, requireGit, trackedFiles } from "../run.ts";
-import { GITIGNORE, literalPattern } from "../gitignore.ts";
+import type { Places } from "../../clone/places.ts";
+import { SETTINGS_FILE } from "../../find.ts";
 import { foldersAbove } from "../../pins/names.ts";
+import { literalPattern } from "../gitignore.ts";
+import { git, gitIfAny, gitPath, requireGit, trackedFiles } from "../run.ts";
+import { undateWitness } from "../witness/date.ts";
+import { DISPATCHER, DISPATCHER_FILE, HOOKS } from "./dispatcher.ts";
+import {
+  addBlock,
+  hasBlock,
+  hasMarked,
+  hookFileFor,
+  OLD_BLOCKS,
+  removeMarked,
+} from "./hook_files.ts";
+import { isLefthooks, lefthookFiles } from "./lefthook.ts";
+import {
+  ATTRIBUTES_FILE,
+  CONFIG,
+  CONFIG_FILE,
+  hookedProjects,
+  marked,
+  readScript,
+  withDeclined,
+  withoutMarked,
+  withoutProject,
+  withProject,
+} from "./setup.ts";
 
-export const HOOKS = ["post-checkout", "post-merge", "post-rewrite", "post-commit", "pre-push"];
-const SHEBANG = "#!/bin/sh\n";
-const SHELL_SCRIPT = /^#!.*\b(sh|bash|dash|ksh|zsh)\b.*\n/;
-/** Another program's hook that is no shell script gets this after its name, and is run from ours. */
-const MOVED = ".before-conta";
-const RUN_MOVED = `if [ -x "$0${MOVED}" ]; then exec "$0${MOVED}" "$@"; fi\n`;
-const DRIVERS = {
-  "merge.conta.driver": "conta hooks run merge-list . %O %A %B",
-  "merge.conta-settings.driver": "conta hooks run merge-settings . %O %A %B",
-};
+const HIDDEN = "conta hook";
 
-/** Resolves to the folder of the hooks. */
-export async function installHooks(root: string): Promise<string> {
-  const { hooks, attributes, prefix } = locate(root);
-  for (const name of HOOKS) {
-    const path = join(hooks, name);
-    const stats = lstatIfAny(path);
-    let text = stats?.isFile() && (isWindows || isExecutable(stats)) ? readScript(path) : "";
-    if (!SHELL_SCRIPT.test(text)) {
-      if (stats) moveAside(path);
-      text = SHEBANG + (stats ? RUN_MOVED : "");
-    }
-    // At the top, since the script may end with `exit` or `exec`.
-    const edited = withoutBlock(text, prefix).replace(
-      "\n",
-      () => `\n${rawName(blockFor(name, prefix))}`,
-    );
-    await replaceFiles([[path, rawBytes(edited)]]);
-    writing(
-      destinationOf(path),
-      () => ignoring(NOT_KEPT, () => chmodSync(path, statSync(path).mode | 0o111)),
-    );
-  }
-  for (const [key, command] of Object.entries(DRIVERS)) {
-    git(root, ["config", "--local", key, command]);
-  }
-  const others = withoutBlock(readScript(attributes), prefix).replace(/[^\n]$/, "$&\n");
-  await replaceFiles([[attributes, rawBytes(others + rawName(attributesFor(prefix)))]]);
-  return hooks;
+/** One change that installing would make. */
+export interface Step {
+  path: string;
+  run(): void | Promise<void>;
 }
 
-export async function removeHooks(root: string): Promise<void> {
-  const { hooks, attributes, prefix } = locate(root);
-  for (const path of [...HOOKS.map((name) => join(hooks, name)), attributes]) {
-    const before = readScript(path);
-    const after = withoutBlock(before, prefix);
-    if (after === before) continue;
-    if (after === SHEBANG + RUN_MOVED && lstatIfAny(path + MOVED)) renameSync(path + MOVED, path);
-    else if (["", SHEBANG, SHEBANG + RUN_MOVED].includes(after)) removeFile(path);
-    else await replaceFiles([[path, rawBytes(after)]]);
-  }
-  // Another project in this repository may still need them.
-  if (readScript(attributes).includes("merge=conta")) return;
-  for (const key of Object.keys(DRIVERS)) gitIfAny(root, "config", "--local", "--unset", key);
+/** What `hooks install` has left to do. None means that the hooks are whole and current. */
+export function installSteps(places: Places): Step[] {
+  const { top } = places;
+  const common = commonFolder(places);
+  const config = join(common, "config");
+  const include = (): void =>
+    void git(top, ["config", "--local", "--add", "include.path", CONFIG_FILE]);
+  return [
+    ...writeStep(join(common, DISPATCHER_FILE), DISPATCHER),
+    ...writeStep(join(common, CONFIG_FILE), CONFIG),
+    ...readScript(config).includes(CONFIG_FILE) ? [] : [{ path: config, run: include }],
+    ...oldDriverSteps(top, config),
+    ...attributeSteps(places, places.prefix),
+    ...hookFileSteps(places),
+  ];
 }
 
-/** `prefix` leads from git's top to the project. */
-function locate(root: string): { hooks: string; attributes: string; prefix: string } {
-  requireGit(root);
-  const prefix = `./${git(root, ["rev-parse", "--show-prefix"]).toString().replace(/\n$/, "")}`;
+export async function runSteps(steps: readonly Step[]): Promise<void> {
+  for (const step of steps) await step.run();
+}
+
+/** Makes the project at `prefix` one of those that the hooks serve. */
+export function attributeSteps(places: Places, prefix: string): Step[] {
   if (/[\r\n]/.test(prefix)) {
     throw new ContaError("the project's path has a line end in it: rename it");
   }
-  const hooks = gitPath(root, "hooks");
-  refuseCommittedLink(root, hooks);
-  return { hooks, attributes: gitPath(root, "info/attributes"), prefix };
+  const path = join(commonFolder(places), ATTRIBUTES_FILE);
+  const text = readScript(path);
+  if (withProject(text, prefix, true) === text) return [];
+  const filter = gitIfAny(places.top, "check-attr", "filter", "--", prefix + SETTINGS_FILE) ?? "";
+  return writeStep(path, withProject(text, prefix, /: (unspecified|conta)$/.test(filter)));
+}
+
+export async function removeHooks(places: Places): Promise<void> {
+  const { top, prefix } = places;
+  const common = commonFolder(places);
+  const folder = gitPath(top, "hooks");
+  refuseCommittedLink(top, folder);
+  const hookFiles = HOOKS.flatMap((event) => [
+    hookFileFor(folder, event),
+    { event, path: join(folder, event) },
+  ]);
+  for (const file of hookFiles) {
+    await removeMarked(file, RegExp.escape(rawName(`conta ./${prefix}`)));
+  }
+
+  const attributes = join(common, ATTRIBUTES_FILE);
+  const others = hookedProjects(common).filter((each) => each !== prefix);
+  const isNeeded = others.some((each) => lstatIfAny(join(top, each, SETTINGS_FILE)));
+  const rest = (isNeeded ? [] : others).reduce(withoutProject, readScript(attributes));
+  await runSteps(writeStep(attributes, withDeclined(rest, prefix)));
+  undateWitness(places);
+  if (isNeeded) return;
+
+  for (const file of hookFiles) await removeMarked(file, "conta");
+  gitIfAny(top, "config", "--local", "--unset-all", "include.path", `^${CONFIG_FILE}$`);
+  const exclude = join(common, "info/exclude");
+  await runSteps([
+    ...writeStep(exclude, withoutMarked(readScript(exclude), HIDDEN)),
+    ...oldDriverSteps(top, join(common, "config")),
+    ...ignoring(ContaError, () => lefthookSteps(places, [])) ?? [],
+    ...[CONFIG_FILE, DISPATCHER_FILE].flatMap((name) => writeStep(join(common, name), "")),
+  ]);
+}
+
+export function liesInRepository({ top, git }: Places, path: string): boolean {
+  const real = withoutLinks(path) ?? "/";
+  return [top, git?.common ?? top].some((folder) => isInside(real, folder));
+}
+
+function commonFolder(places: Places): string {
+  requireGit(places.top);
+  if (places.git) return places.git.common;
+  throw new ContaError("git's folder cannot be written, so it can have no hooks");
+}
+
+/** `text` has a character for each byte. An empty file is removed. */
+function writeStep(path: string, text: string): Step[] {
+  if (readScript(path) === text) return [];
+  const run = async (): Promise<void> => {
+    if (text === "") removeFile(path);
+    else await replaceFiles([[path, rawBytes(text)]]);
+  };
+  return [{ path, run }];
+}
+
+/** a642cc7 put them in git's own file, where they may come after the include. */
+function oldDriverSteps(top: string, path: string): Step[] {
+  return ["conta", "conta-settings"].filter((name) =>
+    readScript(path).includes(`[merge "${name}"]`)
+  )
+    .map((name) => ({
+      path,
+      run: () => void git(top, ["config", "--local", "--remove-section", `merge.${name}`]),
+    }));
+}
+
+function hasConfiguredHooks(top: string): boolean {
+  const [major, minor] = git(top, ["version"]).toString().match(/\d+/g)?.map(Number) ?? [];
+  return major > 2 || minor >= 54;
+}
+
+function hookFileSteps(places: Places): Step[] {
+  const { top } = places;
+  const folder = gitPath(top, "hooks");
+  const files = HOOKS.map((event) => hookFileFor(folder, event));
+  // In a folder that other repositories share, the old lines may be theirs.
+  const old = HOOKS.map((event) => ({ event, path: join(folder, event) }))
+    .filter((file) => hasMarked(file, OLD_BLOCKS) && liesInRepository(places, file.path))
+    .map((file) => ({ path: file.path, run: () => removeMarked(file, OLD_BLOCKS) }));
+  if (hasConfiguredHooks(top)) return old;
+
+  refuseCommittedLink(top, folder);
+  const taken = namesIn(folder).filter((name) =>
+    !name.includes(".") && lstatIfAny(join(folder, name))?.isFile() && isLefthooks(folder, name)
+  );
+  const lacking = files.filter((file) => !taken.includes(file.event) && !hasBlock(file));
+  // As in a new worktree, before `npm install`.
+  const isHuskysToBe = /\.husky[\\/]_$/.test(folder) && !lstatIfAny(folder);
+  return [
+    ...old,
+    ...isHuskysToBe ? writeStep(join(folder, ".gitignore"), "*") : [],
+    ...hidingSteps(places, lacking.map(({ path }) => path).filter((path) => !lstatIfAny(path))),
+    ...lacking.map((file) => ({ path: file.path, run: () => addBlock(file) })),
+    ...taken.length > 0 ? lefthookSteps(places, taken) : [],
+  ];
+}
+
+function lefthookSteps(places: Places, events: readonly string[]): Step[] {
+  const { top } = places;
+  const files = [...lefthookFiles(top, events)];
+  const steps = files.flatMap(([name, text]) => writeStep(join(top, name), text));
+  const linked = steps.find(({ path }) =>
+    withoutLinks(path) !== join(withoutLinks(top) ?? top, relativeName(top, path))
+  );
+  if (linked) throw new ContaError(`${quote(linked.path)} is reached through a link: remove that`);
+  if (steps.length === 0 || events.length === 0) return steps;
+  const made = files.filter(([, text]) => text !== "").map(([name]) => join(top, name));
+  return [...hidingSteps(places, made), ...steps];
+}
+
+/** What conta makes in the working tree stays out of commits, and so is there on every branch. */
+function hidingSteps(places: Places, paths: readonly string[]): Step[] {
+  const exclude = join(commonFolder(places), "info/exclude");
+  const text = readScript(exclude);
+  const lines = paths.map((path) => relativeName(places.top, path))
+    .filter((name) => !escapeProblem(name) && !reservedProblem(name))
+    .map((name) => marked(HIDDEN, [rawName(literalPattern(name))]))
+    .filter((block) => !text.includes(block));
+  if (lines.length === 0) return [];
+  const run = (): Promise<void> =>
+    runSteps(writeStep(exclude, readScript(exclude).replace(/[^\n]$/, "$&\n") + lines.join("")));
+  return [{ path: exclude, run }];
 }
 
 /** `core.hooksPath` may name a folder in the working tree, and a commit can make that lead anywhere. */
-function refuseCommittedLink(root: string, hooks: string): void {
-  const top = findGitTop(root) ?? root;
+function refuseCommittedLink(top: string, hooks: string): void {
   const name = relativeName(top, hooks);
   const links = [...foldersAbove(name), name].filter((each) =>
     lstatIfAny(join(top, each))?.isSymbolicLink()
@@ -102,60 +216,4 @@ function refuseCommittedLink(root: string, hooks: string): void {
       quote(link)
     }, a committed link that leaves the working tree: make it a folder, or change core.hooksPath`,
   );
-}
-
-/** One character for each byte, so that an edit keeps any encoding. */
-function readScript(path: string): string {
-  return readBytesIfAny(path)?.toString("latin1") ?? "";
-}
-
-function moveAside(path: string): void {
-  if (lstatIfAny(path + MOVED)) {
-    throw new ContaError(
-      `${quote(path)} and ${quote(path + MOVED)} both exist: remove the one that is out of date`,
-    );
-  }
-  writing(destinationOf(path), () => renameSync(path, path + MOVED));
-}
-
-/** From the top of git's working tree, where the hooks run. */
-export function hasPushHook(prefix: string): boolean {
-  const script = readBytesIfAny(gitPath(".", "hooks/pre-push"))?.toString() ?? "";
-  return script.includes(`# conta ${prefix} begin`);
-}
-
-function marked(prefix: string, lines: readonly string[]): string {
-  return [`# conta ${prefix} begin`, ...lines, `# conta ${prefix} end`, ""].join("\n");
-}
-
-function withoutBlock(text: string, prefix: string): string {
-  const mark = RegExp.escape(rawName(`# conta ${prefix} `));
-  return text.replace(new RegExp(`^${mark}begin\\n.*?^${mark}end\\n`, "gms"), "");
-}
-
-function blockFor(hook: string, prefix: string): string {
-  const run = `conta hooks run ${hook} ${shellWord(prefix)} -- "$@"`;
-  // git has done its part by then, and the rest of the script must still run.
-  if (hook !== "pre-push") return marked(prefix, [`${run} </dev/null || true`]);
-  return marked(prefix, [
-    "conta_refs=$(cat)",
-    'if [ -n "$conta_refs" ]; then',
-    `  printf '%s\\n' "$conta_refs" | ${run} || exit 1`,
-    "  # The rest of this script gets the same input.",
-    "  exec <<CONTA_REFS",
-    "$conta_refs",
-    "CONTA_REFS",
-    "fi",
-  ]);
-}
-
-/** In the repository's own file, so that they hold on every branch and need no commit. */
-function attributesFor(prefix: string): string {
-  const pattern = (name: string): string =>
-    literalPattern(prefix.slice(2) + name).replaceAll(" ", "[[:space:]]");
-  return marked(prefix, [
-    `${pattern(LIST_FILE)} merge=conta`,
-    `${pattern(SETTINGS_FILE)} merge=conta-settings`,
-    `${pattern(GITIGNORE)} merge=union`,
-  ]);
 }

@@ -13,11 +13,11 @@ export function driveListMerge(paths: readonly string[]): void {
   const [base, ours, theirs] = paths.map((path) => readOwnText(path, LIMITS[LIST_FILE]) ?? "");
   const merged = ignoring(ContaError, () => mergeLists(base, ours, theirs));
   if (!merged) return mergeAsText(paths);
-  writeFileSync(paths[1], merged.text);
-  if (merged.conflicts.length === 0) return;
+  writeFileSync(paths[1], merged.format());
+  if (merged.conflicts.size === 0) return;
   throw new ContaError(
-    `both sides changed the pin of:${firstFew(merged.conflicts.map(printable))}\n` +
-      `Keep one side of each in ${LIST_FILE}, then run "conta sync".`,
+    `both sides changed the pin of:${firstFew([...merged.conflicts.keys()].map(printable))}\n` +
+      'Settle each with "conta restore --ours PATH" or "conta restore --theirs PATH".',
   );
 }
 
