@@ -4,6 +4,7 @@ import { quote } from "../base/text.ts";
 import { looksLikeReference, parseReference, type Reference } from "../client/reference.ts";
 import { lstatIfAny } from "../disk/open_file.ts";
 import { SETTINGS_FILE } from "../project/find.ts";
+import type { PinDocument } from "../project/pins/document.ts";
 import type { Project } from "../project/project.ts";
 import type { Invocation } from "./command.ts";
 
@@ -21,7 +22,7 @@ export async function projectOrNew(call: Invocation): Promise<Project> {
     (await import("../project/project.ts")).Project.open(process.cwd());
 }
 
-/** Each is a reference or, in a project, a pinned path. */
+/** Each is a reference or, in a project, a pinned path, or REV:PATH for one as it was. */
 export async function referencesOf(
   call: Invocation,
   texts: readonly string[],
@@ -29,20 +30,58 @@ export async function referencesOf(
   const project = texts.every(looksLikeReference) ? undefined : await call.project();
   if (!project) return texts.map(parseReference);
   const { pins } = project.readList();
-  return texts.map((text) => {
-    if (looksLikeReference(text)) return parseReference(text);
-    const name = nameMeantBy(text, project, pins);
-    const pin = pins.get(name);
-    if (pin) return { ...pin.reference, name };
-    if (/^[0-9a-f]{8,}$/i.test(text)) return parseReference(text);
+  const earlier = new Map<string, PinDocument>();
+  const references: Reference[] = [];
+  for (const text of texts) {
+    const name = looksLikeReference(text) ? undefined : nameMeantBy(text, project, pins);
+    const pin = name === undefined ? undefined : pins.get(name);
+    if (pin) references.push({ ...pin.reference, name });
+    else if (name === undefined || /^[0-9a-f]{8,}$/i.test(text)) {
+      references.push(parseReference(text));
+    } else references.push(await earlierReference(text, project, earlier));
+  }
+  if (earlier.size > 0) {
+    project.useSourcesOf(
+      [...earlier.values(), { pins }].flatMap((list) => [...list.pins.values()]),
+    );
+  }
+  return references;
+}
+
+/** `lists` keeps those that were read, by revision. */
+async function earlierReference(
+  text: string,
+  project: Project,
+  lists: Map<string, PinDocument>,
+): Promise<Reference> {
+  // A time in braces has colons of its own.
+  const [, revision, path] = /^((?:\{[^}]*\}|[^:{])+):(.+)$/s.exec(text) ?? [];
+  if (!revision) {
     throw new UsageError(
       `${quote(text)} is neither a hash nor a pinned path: "conta ls" lists the pins`,
     );
-  });
+  }
+  const { listAt } = await import("../project/pins/committed.ts");
+  const { pins } = lists.getOrInsertComputed(revision, () => listAt(project.places, revision));
+  const meant = nameMeantBy(path, project, pins);
+  // git's own REV:PATH starts at the top of the repository.
+  const { prefix } = project.places;
+  const name = !pins.has(meant) && path.startsWith(prefix) ? path.slice(prefix.length) : meant;
+  const pin = pins.get(name);
+  if (pin) return { ...pin.reference, name };
+  throw new UsageError(
+    `${quote(path)} is not pinned at ${
+      quote(revision)
+    }: "conta log" with the path shows its versions`,
+  );
 }
 
 /** A path from the project's root is taken too, as the list and `ls` show it, unless it means something here. */
-function nameMeantBy(text: string, project: Project, pins: ReadonlyMap<string, unknown>): string {
+export function nameMeantBy(
+  text: string,
+  project: Project,
+  pins: ReadonlyMap<string, unknown>,
+): string {
   const here = project.nameIfAny(text) ?? "";
   if (pins.has(here) || !pins.has(text)) return here;
   const isInPlay = (pin: string): boolean =>

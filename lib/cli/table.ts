@@ -36,7 +36,7 @@ export const SECTIONS: Record<string, Command[]> = {
     operands: ["<ref>"],
     summary: "write a blob's verified bytes to stdout or a file",
     details:
-      "A <ref> is a SHA-256 or a SHA-1, bare or after conta:, sha256: or sha1:, or object:<hash>.\nIn a project, a pinned path is one too.",
+      "A <ref> is a SHA-256 or a SHA-1, bare or after conta:, sha256: or sha1:, or object:<hash>.\nIn a project, a pinned path is one too, and so is REV:PATH for the file as a commit pins it.",
     options: [
       {
         name: "output",

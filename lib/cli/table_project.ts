@@ -36,6 +36,22 @@ export const PROJECT_COMMANDS: Command[] = [{
   example: "conta status",
   load: async () => (await import("./commands/status.ts")).status,
 }, {
+  name: "diff",
+  operands: ["[REV]", "[REV]"],
+  summary: "show which files were added, removed, changed or renamed",
+  details: "With fewer than two revisions, it compares HEAD or that one with the working tree.",
+  options: [json("the changes")],
+  example: "conta diff main...HEAD",
+  load: async () => (await import("./commands/diff.ts")).diff,
+}, {
+  name: "log",
+  operands: ["<path>"],
+  summary: "show the commits that gave a file its versions",
+  details: '"conta get COMMIT:PATH" prints one of them.',
+  options: [json("the versions")],
+  example: "conta log models/best.pt",
+  load: async () => (await import("./commands/log.ts")).log,
+}, {
   name: "restore",
   operands: ["<path>..."],
   summary: "discard an edit, or settle a conflict",
@@ -82,6 +98,10 @@ export const PROJECT_COMMANDS: Command[] = [{
   operands: ["[PATH]..."],
   summary: "list the pins",
   options: [json("the pins"), {
+    name: "long",
+    short: "l",
+    help: "show each one's size, where it is known, and its state",
+  }, {
     name: "digest",
     help: "print one hash of them, for a CI cache key",
   }],
