@@ -2,6 +2,7 @@
 import { cpus } from "node:os";
 import { which } from "../support/world.ts";
 import { formats } from "./formats.ts";
+import { git } from "./git.ts";
 import { growth } from "./growth.ts";
 import { packs } from "./packs.ts";
 import { pieces } from "./pieces.ts";
@@ -16,6 +17,7 @@ import { untuned } from "./untuned.ts";
 const SECTIONS = new Map(
   Object.entries({
     team,
+    git,
     pieces,
     speed,
     untuned,

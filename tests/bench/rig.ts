@@ -153,6 +153,13 @@ export class Rig extends World {
     return times;
   }
 
+  /** Shell that makes git's hooks run this build. */
+  forHooks(conta: string): string {
+    const folder = this.path(`.hooks-${CONTAS.indexOf(conta)}`);
+    this.write(`${folder}/conta`, `#!/bin/sh\nexec ${conta} "$@"\n`, 0o755);
+    return `PATH=${folder}:$PATH`;
+  }
+
   /** Prints a row of median ratios against `peer`, for the executable and for Deno. */
   async compare(
     name: string,

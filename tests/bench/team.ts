@@ -75,7 +75,7 @@ async function againstLfs(
   };
   const ourPush = (conta: string): Contestant => ({
     prepare: `${fresh("ours")}; conta -C ours store add $PWD/ours.store`,
-    command: `(cd ours; ${conta} add data; ${conta} push; ${publish})`,
+    command: `(${rig.forHooks(conta)}; cd ours; ${conta} add data; ${publish})`,
     check: "conta -C ours status --remote | grep -q '^Up to date'",
   });
   if (
