@@ -4,7 +4,7 @@ import { formatReference } from "../../client/reference.ts";
 import { native } from "../../platform/native.ts";
 import type { State } from "../../project/files/survey.ts";
 import { formatPinLine } from "../../project/pins/line.ts";
-import type { ProjectPin } from "../../project/pins/document.ts";
+import type { PinDocument, ProjectPin } from "../../project/pins/document.ts";
 import type { Project } from "../../project/project.ts";
 import { sha256Hex } from "../../streams/digests.ts";
 import type { Invocation } from "../command.ts";
@@ -25,7 +25,7 @@ export async function ls(call: Invocation): Promise<void> {
   const pins = [...list.pins].filter(([name]) => wanted.has(name)).sort(([a], [b]) =>
     compareCodePoints(a, b)
   );
-  if (flag("long")) return await printLong(call, project, pins);
+  if (flag("long")) return await printLong(call, project, list, pins);
   if (flag("json")) {
     return printJson(
       pins.map(([path, { reference, url }]) => ({ path, ref: formatReference(reference), url })),
@@ -51,18 +51,20 @@ const STATES: Partial<Record<State, string>> = {
 async function printLong(
   call: Invocation,
   project: Project,
+  list: PinDocument,
   pins: readonly [string, ProjectPin][],
 ): Promise<void> {
-  const { lookAt } = await import("../../project/clone/open.ts");
+  const { readCopy } = await import("../../project/clone/open.ts");
   const { saveStamps, survey } = await import("../../project/files/survey.ts");
   const { knownSizes } = await import("../../project/files/sizes.ts");
-  const workspace = await lookAt(project, call.services());
+  const services = call.services();
+  const workspace = { project, list, copy: await readCopy(project, services), services };
   const names = new Set(pins.map(([name]) => name));
   const findings = await survey(workspace, (name) => names.has(name));
   await saveStamps(workspace);
   const sizes = await knownSizes(workspace, pins.map(([, pin]) => pin.reference.hex), findings);
   const states = new Map(findings.map(({ name, state }) => [name, STATES[state] ?? state]));
-  for (const name of workspace.list.conflicts.keys()) states.set(name, "conflicted");
+  for (const name of list.conflicts.keys()) states.set(name, "conflicted");
   if (call.flag("json")) {
     return printJson(pins.map(([path, { reference, url }]) => ({
       path,

@@ -7,6 +7,7 @@ import { applyPins, noteApplied } from "../../project/sync.ts";
 import { planSync, type Step } from "../../project/syncing/plan.ts";
 import { lockCopy, readCopy } from "../../project/clone/open.ts";
 import { LIST_FILE } from "../../project/find.ts";
+import { expectsHooks, hookedProjects } from "../../project/git/hooks/setup.ts";
 import type { Project } from "../../project/project.ts";
 import type { Invocation } from "../command.ts";
 import { printLines } from "../stdout.ts";
@@ -40,7 +41,8 @@ async function syncProject(call: Invocation, project: Project): Promise<void> {
   ]);
   const options = { force: flag("force"), only };
   if (!isReadOnly) {
-    if (project.places.git) {
+    const { git, prefix } = project.places;
+    if (git && !hookedProjects(git.common).includes(prefix) && expectsHooks(git.common, prefix)) {
       await (await import("../../project/git/hooks/upkeep.ts")).extendHooks(
         project.places,
         reporter,

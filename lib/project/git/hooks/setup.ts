@@ -39,6 +39,11 @@ export function hasDeclined(common: string, prefix: string): boolean {
   return readScript(join(common, ATTRIBUTES_FILE)).includes(declineLine(prefix));
 }
 
+/** Whether the clone has hooks, and nobody has taken the project at `prefix` out of them. */
+export function expectsHooks(common: string, prefix: string): boolean {
+  return hookedProjects(common).length > 0 && !hasDeclined(common, prefix);
+}
+
 export function withoutProject(attributes: string, prefix: string): string {
   return withoutMarked(attributes, RegExp.escape(rawName(`conta ./${prefix}`)))
     .replace(declineLine(prefix), "").replace(/[^\n]$/, "$&\n");

@@ -12,7 +12,7 @@ import { trackedProjects } from "../run.ts";
 import { dateWitness } from "../witness/date.ts";
 import { attributeSteps, installSteps, liesInRepository, runSteps, type Step } from "./install.ts";
 import { unservedAmong } from "./served.ts";
-import { hasDeclined, hookedProjects } from "./setup.ts";
+import { expectsHooks, hasDeclined, hookedProjects } from "./setup.ts";
 
 const AT_STAKE = '"git push" may upload nothing';
 const NOTHING_MORE = "!*";
@@ -46,9 +46,8 @@ export async function ensureHooks(workspace: Workspace): Promise<void> {
   }
 }
 
-/** At a `sync`. Hooks that serve another project of the clone then serve this one too. */
+/** Has the hooks that serve another project of the clone serve this one too. */
 export async function extendHooks(places: Places, reporter: Reporter): Promise<void> {
-  if (!isExpected(places) || unservedAmong(places, [places.prefix]).length === 0) return;
   const steps = ignoring(ContaError, () => attributeSteps(places, places.prefix));
   if (!steps) return;
   await install(places, steps, reporter, "git's hooks now serve this project too")
@@ -56,18 +55,12 @@ export async function extendHooks(places: Places, reporter: Reporter): Promise<v
 }
 
 export function checkHooks(places: Places, reporter: Reporter): void {
-  if (!isExpected(places)) return;
+  if (!places.git || !expectsHooks(places.git.common, places.prefix)) return;
   // Where git is not installed, no hook matters.
   if (ignoring(ContaError, () => installSteps(places))?.length) {
     reporter.warn(`git's hooks are gone or old, so ${AT_STAKE}: run "conta hooks install"`);
   }
   dateWitness(places);
-}
-
-/** Whether the clone has hooks, and nobody has taken this project out of them. */
-function isExpected({ git, prefix }: Places): boolean {
-  return git !== undefined && hookedProjects(git.common).length > 0 &&
-    !hasDeclined(git.common, prefix);
 }
 
 /** The clone's other projects that were synced here, which would otherwise go out of date unseen. */
