@@ -218,3 +218,17 @@ withEachGit(
     await one.refused("git sparse-checkout list", /not sparse/);
   },
 );
+
+withEachGit(
+  "what a sparse checkout deleted with no hook is not unpinned, and comes back",
+  async (w) => {
+    const one = await Clone.start(w, FILES);
+    const narrow = "PATH=/usr/bin:/bin git sparse-checkout set src; test ! -e data";
+    await one.sh(
+      `mkdir src; touch src/s data/README; git add -f src data/README; git commit -qm more
+    ${narrow}; git sparse-checkout disable; conta sync --check
+    ${narrow}; mkdir data; echo -n edit > data/a; conta add`,
+    );
+    assert.deepEqual(await one.pinned(), ["data/a", "data/b"]);
+  },
+);

@@ -121,6 +121,7 @@ export async function survey(
     }
     finding.state = stateOf(finding);
   }
+  await excuseOutsideSparse(project, findings.filter(({ state }) => state === "deleted"));
   const unknown = findings.filter(({ state }) => state === "different");
   if (unknown.length === 0) return findings;
   const { earlierVersionsAmong } = await import("./earlier_versions.ts");
@@ -129,6 +130,19 @@ export async function survey(
     finding.state = "outdated";
   }
   return findings;
+}
+
+/** git deletes these itself, even if its hook was killed before it could record that. */
+async function excuseOutsideSparse(
+  { places }: Project,
+  deleted: readonly Finding[],
+): Promise<void> {
+  if (deleted.length === 0 || !places.git) return;
+  const isIncluded = (await import("../git/sparse.ts")).sparseTest(places);
+  for (const finding of deleted) {
+    if (!isIncluded || isIncluded(places.prefix + finding.name)) continue;
+    [finding.held, finding.state] = [undefined, "missing"];
+  }
 }
 
 function asHeld({ found }: Finding): Held | undefined {

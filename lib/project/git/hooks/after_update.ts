@@ -8,7 +8,7 @@ import { type Places, placesOf, SPARSE_FILE, STATE_FOLDER } from "../../clone/pl
 import { readConsent } from "../../clone/record.ts";
 import { hasState } from "../../clone/working_copy.ts";
 import type { Connection } from "../../connect.ts";
-import { type Workspace } from "../../files/survey.ts";
+import { remember, survey, type Workspace } from "../../files/survey.ts";
 import { takeStock } from "../../files/take_stock.ts";
 import { LIST_FILE, SETTINGS_FILE } from "../../find.ts";
 import { PinDocument } from "../../pins/document.ts";
@@ -72,6 +72,13 @@ export async function afterUpdate(
   const named = isSparse
     ? (await import("../sparse.ts")).coneAfter(places, command, call.here)
     : undefined;
+  // The old patterns still tell which files an earlier one has deleted.
+  if (isSparse) {
+    remember(
+      copy,
+      (await survey(workspace)).filter(({ state }) => state === "missing"),
+    );
+  }
   const hook: HookOptions = {
     previous,
     fingerprint: fingerprintOf(root),
