@@ -463,3 +463,28 @@ e2e(
   },
   ["git"],
 );
+
+e2e("a partial copy's move that is amended away is still pushed", async (w) => {
+  await w.sh("git init -qb main --bare origin.git; git clone -q origin.git one");
+  const one = new Clone(w, "one");
+  one.write(Object.fromEntries([..."12345"].map((name) => [`p/data/${name}`, name])));
+  await one.sh(`cd p; conta store add ${w.path("store")}; conta add data
+    git add .; git commit -qm p; git push -q origin HEAD:main`);
+  const two = await Clone.of(
+    w,
+    "two",
+    "cd p; conta sync --only data/1; echo -n new > data/new; conta add",
+  );
+  await two.sh("git mv p q; git commit -qa --amend -m q; git push -qf");
+  assert.ok(w.stored().includes(sha256("new")));
+}, ["git"]);
+
+e2e("hooks install serves a neighbour that was only added to", async (w) => {
+  await w.sh("git init -qb main --bare origin.git; git clone -q origin.git one");
+  const one = new Clone(w, "one");
+  one.write({ "p/data/a": "p", "q/data/a": "q" });
+  await one.sh(`git config core.hooksPath ${w.path("shared-hooks")}
+    for p in p q; do conta -C $p store add ${w.path("store")}; conta -C $p add data; done
+    git add -A; git commit -qm both; conta -C p hooks install; git push -q origin HEAD:main`);
+  assert.ok(w.stored().includes(sha256("q")));
+}, ["git"]);

@@ -52,8 +52,8 @@ function sharesPins(places: Places, prefix: string, gone: readonly string[]): bo
   }));
   const list = ignoring(ContaError, () => readOwnFile(join(top, prefix), LIST_FILE));
   const hashes = new Set(list?.match(/[0-9a-f]{64}/g));
-  // Unrelated projects can share a few, such as an empty file's.
-  return hashes.intersection(known).size > hashes.size / 2;
+  // Unrelated projects can share a few, such as an empty file's, and a partial copy knows only some.
+  return hashes.intersection(known).size > Math.min(hashes.size, known.size) / 2;
 }
 
 /** A commit can put a link where the project's folder was. The working directory is git's top. */

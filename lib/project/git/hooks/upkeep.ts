@@ -6,6 +6,7 @@ import { firstFew, printable, quote } from "../../../base/text.ts";
 import { lstatIfAny } from "../../../disk/open_file.ts";
 import { isInside, relativeName } from "../../../disk/paths.ts";
 import { type Places, placesOf } from "../../clone/places.ts";
+import { readConsent } from "../../clone/record.ts";
 import { WorkingCopy } from "../../clone/working_copy.ts";
 import type { Workspace } from "../../files/survey.ts";
 import { trackedProjects } from "../run.ts";
@@ -63,11 +64,11 @@ export function checkHooks(places: Places, reporter: Reporter): void {
   dateWitness(places);
 }
 
-/** The clone's other projects that were synced here, which would otherwise go out of date unseen. */
+/** The clone's other projects that were synced or added to here, which would otherwise go out of date unseen. */
 function neighboursInUse(places: Places): Places[] {
   return unservedAmong(places, trackedProjects(places.top))
     .map((prefix) => placesOf(join(places.top, prefix))).filter((each) =>
-      new WorkingCopy(each).only
+      new WorkingCopy(each).only || readConsent(each).own.size > 0
     );
 }
 
