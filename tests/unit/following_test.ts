@@ -88,7 +88,7 @@ test("a git command's arguments say which trees it may bring", [], () => {
       ["checkout old file", []],
       ["switch --discard-changes old", []],
       ["reset --hard old", []],
-      ["reset --keep old", ["diff HEAD old"]],
+      ["reset --keep old", []],
       ["merge", ["diff HEAD...@{upstream}"]],
       ["merge --abort", []],
       ["merge -m text", ["diff HEAD...@{upstream}"]],
@@ -96,6 +96,7 @@ test("a git command's arguments say which trees it may bring", [], () => {
       ["switch --create new", []],
       ["rebase old", ["diff HEAD old", "diff HEAD HEAD", "log old..HEAD"]],
       ["rebase -X ours --onto new old tip", ["diff HEAD new", "diff HEAD tip", "log old..tip"]],
+      ["rebase -x make old", ["diff HEAD old", "diff HEAD HEAD", "log old..HEAD"]],
       ["rebase --root tip", ["diff HEAD tip", "log tip"]],
       ["rebase --continue", ["log --no-walk next"]],
       ["revert --skip", ["log --no-walk -R next"]],
@@ -113,7 +114,7 @@ test("a git command's arguments say which trees it may bring", [], () => {
       line,
     );
   }
-  const split = arrivalsOf(commandOf("rebase -x npm run test old"), []);
+  const split = arrivalsOf(commandOf("rebase -x npm run test old --from-ps"), []);
   assert.ok(split.some((trees) => trees.join(" ") === "diff HEAD old"));
   assert.deepEqual(foldersNamedBy(commandOf("sparse-checkout set a/ ../b -- c"), "x/"), [
     "x/a",

@@ -66,6 +66,7 @@ read_command() {
       esac
     fi
   done
+  [ -z "$known" ] || [ "$command" != rebase ] || words=$words$IFS--from-ps
 }
 
 # Whether git's index has a line that starts so in a file of that name, and HEAD has none.
@@ -91,7 +92,7 @@ if [ "$event" = filter ]; then
   [ -z "$CONTA_IN_GIT" ] && command -v conta >/dev/null && read_command || command=''
   # None of these stores what it reads.
   case $command in
-  status | diff | checkout | switch | merge | rebase | cherry-pick | revert | reset | sparse-checkout)
+  status | diff | checkout | switch | merge | rebase | cherry-pick | revert | sparse-checkout)
     notes=$(ask_witness "$1")
     [ "$notes" != ${REFUSAL} ] || exit 1
     if [ -n "$notes" ]; then
@@ -142,7 +143,9 @@ is_dry_run() {
 enter_work_tree() {
   [ -e .git ] && [ "$(git rev-parse --absolute-git-dir)" = \\
     "$(git --git-dir=.git rev-parse --absolute-git-dir)" ] && return
-  for tree in $(git worktree list --porcelain | sed -n 's/^worktree //p'); do
+  # For a submodule, the list has only git's folder.
+  for tree in $(git worktree list --porcelain | sed -n 's/^worktree //p'
+    git rev-parse --show-toplevel 2>/dev/null); do
     [ -e "$tree/.git" ] && cd "$tree" && unset GIT_DIR GIT_WORK_TREE && return
   done
   echo 'conta: uploading the pinned files needs a working tree: run "git worktree add"' >&2

@@ -34,7 +34,7 @@ export function arrivalsOf(
       ...[onto.at(-1) ?? upstream, tip].filter(Boolean).map((commit) => ["diff", "HEAD", commit]),
       ["log", upstream ? `${upstream}..${tip}` : tip],
       // Where only `ps` tells the arguments, the words of a command to run look like more of them.
-      ...has(/^(-[a-z]*x|--exec)/)
+      ...has(/^--from-ps$/) && has(/^(-[a-z]*x|--exec)/)
         ? [...commits, "@{upstream}"].flatMap((
           commit,
         ) => [["diff", "HEAD", commit], ["log", `${commit}...HEAD`]])
@@ -51,8 +51,8 @@ export function arrivalsOf(
   // What follows -b in the same word is the branch's name.
   const isForced = has(/^(-[^-bBcC]*f|--force$|--discard-changes)/);
   const isSwitch = (name === "checkout" || name === "switch") && !takesPaths && !isForced;
-  if (!isSwitch && !(name === "reset" && has(/^--(keep|merge)$/))) return [];
-  return commits.map((commit) => ["diff", "HEAD", commit]);
+  // A reset writes before it runs the filter, so a refusal would only leave it half done.
+  return isSwitch ? commits.map((commit) => ["diff", "HEAD", commit]) : [];
 }
 
 /** The paths, from git's `top`, that one of `arrivalsOf` shows. */
