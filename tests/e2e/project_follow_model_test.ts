@@ -29,6 +29,11 @@ function gitCommands(revision, branch) {
     ...[planned("1s/pick/edit/"), planned("1a break"), `git rebase -q -x true ${revision}`],
     `git restore -s ${revision} conta.sha256`,
     `git format-patch -1 --stdout ${revision} | git am -q3`,
+    `git bisect start HEAD ${revision} && git bisect run sh -c 'test -e data/c'; git bisect reset`,
+    // A linked worktree cannot be removed with an edit in it.
+    `git worktree add -q --detach ../linked ${revision} && test -e ../linked/conta.toml &&
+      test -e ../linked/data/a && echo edit > ../linked/data/a &&
+      git worktree remove ../linked && echo REMOVED >&2; rm -rf ../linked; git worktree prune`,
     // It tracks data/a itself.
     "git sparse-checkout disable && { git checkout -q before; git checkout -q -; }",
     ...[
@@ -141,6 +146,7 @@ for (const seed of SEEDS) {
       );
       const story = `${log.join("\n")}\n${err}`;
 
+      assert.ok(!err.includes("REMOVED"), `a worktree's edit was lost:\n${story}`);
       const { pins, isMerging } = pinsOf(w, clone);
       const kept = new Set([...w.stored(clone.outbox), ...w.stored()]);
       for (const [name, hash] of edits) {
